@@ -1,0 +1,44 @@
+# PG_CONFIG picks the server (default: the pg_config on PATH). Only `install` writes to it:
+# the other targets run a private copy that is gone when they end.
+export PG_CONFIG
+
+.PHONY: build install demo psql test test-core test-sql soak bench lint clean
+
+build:
+	@scripts/install.sh release --build-only
+
+install:
+	@scripts/install.sh release
+	@echo "Installed. In each database that needs it: CREATE EXTENSION tfidf;"
+
+demo:
+	@scripts/python.sh none -m scripts.demo
+
+psql:
+	@scripts/python.sh none -m scripts.demo --psql
+
+test: test-core test-sql
+
+test-core:
+	@scripts/cargo.sh --core test --locked
+
+# ARGS go to pytest: make test-sql ARGS='-k privileges'
+test-sql:
+	@scripts/install.sh dev --build-only
+	@scripts/python.sh test -m pytest $(ARGS)
+
+soak:
+	@scripts/python.sh test -m tests.soak $(ARGS)
+
+bench:
+	@scripts/python.sh bench -m benches $(ARGS)
+
+lint:
+	@scripts/cargo.sh --core fmt --check
+	@scripts/cargo.sh clippy --all-targets -- -D warnings
+	@scripts/python.sh lint -m ruff check
+	@scripts/python.sh lint -m ruff format --check --exclude '*.md'
+	@scripts/python.sh lint -m mypy
+
+clean:
+	rm -rf target

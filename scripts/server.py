@@ -1,0 +1,163 @@
+"""A private copy of a PostgreSQL installation, with the extension installed in it.
+
+PostgreSQL finds its libraries and scripts relative to its programs. So the copy repeats the
+original's paths under a temporary directory, and the original is only ever read.
+
+Under root the server runs as `nobody`, who may be unable to read the checkout or the original:
+everything that it needs is in the copy.
+"""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, Literal, Self
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+PROGRAMS = ["postgres", "initdb", "psql", "pgbench", "vacuumdb"]
+UNUSED = shutil.ignore_patterns("tfidf*", "*.a", "bitcode", "doc", "locale", "man", "terminfo")
+
+# Waits for its input to end, which it does however this process ends, SIGKILL included.
+JANITOR = """
+read -r _
+for pid in "$1"/*/data/postmaster.pid; do "$2" stop --mode immediate --pgdata "${pid%/*}"; done
+rm -rf "$1"
+"""
+
+
+class Server:
+    """The server of `pg_config` (default: $PG_CONFIG, or the one on PATH). Use it in a `with`.
+
+    `profile` is the build of the extension to install, or None for none.
+    Closing it stops every cluster made from it and deletes their files.
+    """
+
+    def __init__(
+        self, profile: Literal["dev", "release"] | None = "release", pg_config: str | None = None
+    ) -> None:
+        self.pg_config = _find_pg_config(pg_config)
+        self.major = int(self.config("version").split()[1][:2])
+        self._owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        # Root's own temporary directory may be closed to others.
+        self.root = Path(tempfile.mkdtemp(prefix="tfidf-", dir="/tmp" if self._owner else None))
+        self._give(self.root)
+        self.bindir = self.copied("bindir")
+        self._janitor = self.spawn(
+            ["/bin/sh", "-c", JANITOR, "janitor", self.root, self.bindir / "pg_ctl"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        try:
+            self._copy()
+            if profile:
+                self._install(profile)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._janitor.communicate()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def config(self, name: str) -> str:
+        """What the original's pg_config says of `name`."""
+        return subprocess.check_output([self.pg_config, f"--{name}"], text=True).strip()
+
+    def copied(self, name: str) -> Path:
+        """Where the copy keeps one of pg_config's directories, such as "sharedir"."""
+        return self.root / Path(self.config(name)).relative_to("/")
+
+    def has_extension(self, name: str) -> bool:
+        return (self.copied("sharedir") / "extension" / f"{name}.control").exists()
+
+    def directory(self) -> Path:
+        """A new directory that the server may write to."""
+        path = Path(tempfile.mkdtemp(prefix="", dir=self.root))
+        self._give(path)
+        return path
+
+    def spawn(
+        self, command: list[str | Path], env: dict[str, str] | None = None, **options: Any
+    ) -> subprocess.Popen[str]:
+        """Starts a program as the server's user, out of reach of the terminal's Ctrl-C."""
+        options = {"cwd": self.root, "stdin": subprocess.DEVNULL} | options
+        if self._owner:
+            options |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
+        return subprocess.Popen(
+            command,
+            env={"PATH": os.defpath, "HOME": str(self.root), "LC_ALL": "C"} | (env or {}),
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+
+    def run(self, program: str, *arguments: str | Path, cwd: Path | None = None) -> str:
+        """Runs one of the server's programs as the server's user, and returns what it printed."""
+        process = self.spawn(
+            [self.bindir / program, *arguments],
+            cwd=cwd or self.root,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+        output, errors = process.communicate()
+        if process.returncode:
+            raise RuntimeError(f"{program} failed:\n{output}{errors}")
+        return output
+
+    def _copy(self) -> None:
+        original = Path(self.config("bindir"))
+        self.bindir.mkdir(parents=True)
+        for program in [*original.glob("pg_*"), *(original / name for name in PROGRAMS)]:
+            if program.exists():
+                _link_or_copy(program, self.bindir / program.name)
+        for name in ("pkglibdir", "sharedir"):
+            shutil.copytree(
+                self.config(name),
+                self.copied(name),
+                ignore=UNUSED,
+                copy_function=_link_or_copy,
+                dirs_exist_ok=True,
+            )
+        for directory, _, _ in os.walk(self.root):
+            os.chmod(directory, 0o700)
+            self._give(Path(directory))
+
+    def _install(self, profile: str) -> None:
+        settings = {"PG_CONFIG": self.pg_config, "DESTDIR": str(self.root)}
+        subprocess.run([REPOSITORY / "scripts/install.sh", profile], env=os.environ | settings, check=True)
+
+    def _give(self, directory: Path) -> None:
+        """Only for directories: a file may be a hard link to the original."""
+        if self._owner:
+            os.chown(directory, self._owner.pw_uid, self._owner.pw_gid)
+
+
+def _find_pg_config(wanted: str | None) -> str:
+    script = 'source scripts/common.sh; need_server; echo "$PG_CONFIG"'
+    settings = os.environ | ({"PG_CONFIG": wanted} if wanted else {})
+    return subprocess.check_output(["bash", "-c", script], cwd=REPOSITORY, env=settings, text=True).strip()
+
+
+def _link_or_copy(source: str | Path, destination: str | Path) -> None:
+    source = Path(source).resolve()
+    if not source.exists():
+        return
+    if source.stat().st_mode & 0o004:
+        try:
+            os.link(source, destination)
+            return
+        except OSError:  # Another file system, or another user's file.
+            pass
+    shutil.copyfile(source, destination)
+    os.chmod(destination, 0o755)

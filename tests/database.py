@@ -1,0 +1,81 @@
+"""A connection to a test database, with short ways to ask for rows, plans and errors."""
+
+import itertools
+
+import psycopg
+import pytest
+
+_names = itertools.count(1)
+
+
+def unique(prefix):
+    return f"{prefix}_{next(_names)}"
+
+
+class Database:
+    """An autocommit connection. Parameters are `%s`; without any, the SQL is sent as it is."""
+
+    def __init__(self, cluster, name="postgres", user="postgres"):
+        self.cluster, self.name = cluster, name
+        self.notices = []
+        self._sessions = []
+        self.connection = psycopg.connect(
+            cluster.dsn(name, user), autocommit=True, prepare_threshold=None, client_encoding="UTF8"
+        )
+        self.connection.add_notice_handler(lambda notice: self.notices.append(notice.message_primary))
+        self.pid = self.connection.info.backend_pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        for session in self._sessions:
+            session.close()
+        self.connection.close()
+
+    def session(self, user="postgres", cluster=None):
+        """Another connection to this database, here or on a standby. It closes with this one."""
+        self._sessions.append(Database(cluster or self.cluster, self.name, user))
+        return self._sessions[-1]
+
+    def role(self, options=""):
+        """Makes a role that can log in and has no privileges, and returns its name."""
+        name = unique("role")
+        self.run(f"CREATE ROLE {name} LOGIN {options}")
+        return name
+
+    def run(self, sql, *parameters):
+        return self.connection.execute(sql, parameters or None)
+
+    def rows(self, sql, *parameters):
+        return self.run(sql, *parameters).fetchall()
+
+    def row(self, sql, *parameters):
+        (row,) = self.rows(sql, *parameters)
+        return row
+
+    def column(self, sql, *parameters):
+        return [value for (value,) in self.rows(sql, *parameters)]
+
+    def value(self, sql, *parameters):
+        (value,) = self.row(sql, *parameters)
+        return value
+
+    def plan(self, sql, *parameters, options="COSTS OFF"):
+        return "\n".join(self.column(f"EXPLAIN ({options}) {sql}", *parameters))
+
+    def error(self, sql, *parameters):
+        """The diagnostics (`sqlstate`, `message_primary`, `message_hint`...) of SQL that must fail."""
+        with pytest.raises(psycopg.DatabaseError) as failure:
+            self.run(sql, *parameters)
+        assert failure.value.sqlstate not in (None, "XX000"), f"not a user's error: {failure.value}"
+        return failure.value.diag
+
+    def force_parallel(self):
+        self.run(
+            """SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+               SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = 4"""
+        )
