@@ -9,6 +9,7 @@ everything that it needs is in the copy.
 
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import tempfile
@@ -90,7 +91,8 @@ class Server:
         self, command: list[str | Path], env: dict[str, str] | None = None, **options: Any
     ) -> subprocess.Popen[str]:
         """Starts a program as the server's user, out of reach of the terminal's Ctrl-C."""
-        options = {"cwd": self.root, "stdin": subprocess.DEVNULL} | options
+        options.setdefault("cwd", self.root)
+        options.setdefault("stdin", subprocess.DEVNULL)
         if self._owner:
             options |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
         return subprocess.Popen(
@@ -118,8 +120,11 @@ class Server:
     def _copy(self) -> None:
         original = Path(self.config("bindir"))
         self.bindir.mkdir(parents=True)
+        from_conda = (original.parent / "conda-meta").exists()
         for program in [*original.glob("pg_*"), *(original / name for name in PROGRAMS)]:
-            if program.exists():
+            if from_conda:
+                _copy_with_new_prefix(program, self.bindir / program.name, self.root)
+            else:
                 _link_or_copy(program, self.bindir / program.name)
         for name in ("pkglibdir", "sharedir"):
             shutil.copytree(
@@ -161,3 +166,18 @@ def _link_or_copy(source: str | Path, destination: str | Path) -> None:
             pass
     shutil.copyfile(source, destination)
     os.chmod(destination, 0o755)
+
+
+def _copy_with_new_prefix(program: Path, destination: Path, root: Path) -> None:
+    """Moves a conda program's built-in paths under `root`.
+
+    conda writes the installed paths over long placeholders and pads them with zeros. That defeats
+    PostgreSQL's own search relative to the program, but leaves room for a longer path.
+    """
+    added = os.fsencode(root)
+    padded = re.escape(os.fsencode(program.parent.parent)) + rb"[^\0]*(?=\0{%d})" % (len(added) + 1)
+    image = bytearray(program.read_bytes())
+    for path in re.finditer(padded, bytes(image)):
+        image[path.start() : path.end() + len(added)] = added + path.group()
+    destination.write_bytes(image)
+    destination.chmod(0o755)
