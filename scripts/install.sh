@@ -20,7 +20,7 @@ built=$TARGET/extension/pg$PG_MAJOR-$profile
 fingerprint() {
     "$PG_CONFIG"
     echo "${RUSTFLAGS:-}"
-    find Cargo.toml Cargo.lock $(compgen -G "*.rs") src -type f -exec cksum {} + | LC_ALL=C sort
+    find Cargo.toml Cargo.lock build src -type f -exec cksum {} + | LC_ALL=C sort
 }
 
 mkdir -p "$built"

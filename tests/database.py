@@ -5,11 +5,25 @@ import itertools
 import psycopg
 import pytest
 
+SAMPLE = """CREATE TABLE t (id int PRIMARY KEY, body text);
+    INSERT INTO t VALUES (1, 'red kettle'), (2, 'red red mug'), (3, 'blue mug lid tray'), (4, 'green pot')"""
+# What 'red' scores there: ln 2 × 1/2 and ln 2 × 2/3.
+RED = [0.346574, 0.462098, 0, 0]
+
 _names = itertools.count(1)
 
 
 def unique(prefix):
     return f"{prefix}_{next(_names)}"
+
+
+def rounded(values):
+    return [round(value, 6) for value in values]
+
+
+def wording(error):
+    """All that an error tells the user."""
+    return " ".join(filter(None, [error.message_primary, error.message_detail, error.message_hint]))
 
 
 class Database:

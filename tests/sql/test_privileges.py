@@ -1,0 +1,169 @@
+"""A score reveals nothing about rows and columns that the user cannot read."""
+
+import pytest
+
+from tests.database import rounded, wording
+
+QUERY = "SELECT tfidf('red', body) FROM {} ORDER BY id"
+# With rows 1, 3 and 4 alone: ln 3 × 1/2.
+WITHOUT_ROW_2 = [0.549306, 0, 0]
+
+
+@pytest.fixture(params=["plain", "indexed"])
+def owner(request, sample):
+    if request.param == "indexed":
+        if not sample.value("SELECT count(*) FROM pg_am WHERE amname = 'tfidf'"):
+            pytest.skip("no index yet")
+        sample.run("CREATE INDEX ON t USING tfidf (body)")
+        sample.run(f"ALTER DATABASE {sample.name} SET enable_seqscan = off; SET enable_seqscan = off")
+    return sample
+
+
+@pytest.fixture
+def role(owner):
+    return owner.role()
+
+
+@pytest.fixture
+def user(owner, role):
+    return owner.session(role)
+
+
+def hide_row_2(owner):
+    owner.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id <> 2)")
+
+
+def test_select_on_the_column_is_enough_even_when_read_only(owner, role, user):
+    owner.run(f"GRANT SELECT (body) ON t TO {role}")
+    user.run("SET default_transaction_read_only = on")
+    assert rounded(user.column("SELECT tfidf('red', body) FROM t ORDER BY 1 DESC LIMIT 2")) == [
+        0.462098,
+        0.346574,
+    ]
+    assert user.error("SELECT tfidf('red', body || id) FROM t").sqlstate == "42501"
+
+
+def test_row_security_narrows_the_corpus(owner, role, user):
+    hide_row_2(owner)
+    owner.run(f"GRANT SELECT ON t TO {role}")
+    assert rounded(user.column(QUERY.format("t"))) == WITHOUT_ROW_2
+    assert user.row("SELECT docs, doc_freq FROM t, tfidf_explain('red', body) WHERE id = 1") == (3, 1)
+    user.force_parallel()
+    assert rounded(user.column(QUERY.format("t"))) == WITHOUT_ROW_2
+    user.run("SET row_security = off")
+    assert user.error(QUERY.format("t")).sqlstate == "42501"
+
+
+def test_a_policy_with_a_subquery_and_a_setting_applies_at_each_execution(owner, role, user):
+    owner.run(
+        f"""CREATE TABLE hidden AS SELECT 2 AS id, 'a' AS tenant; GRANT SELECT ON t, hidden TO {role};
+            ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t
+            USING (id NOT IN (SELECT id FROM hidden WHERE tenant = current_setting('app.tenant')))"""
+    )
+    user.run(f"SET app.tenant = 'b'; PREPARE q AS {QUERY.format('t')}")
+    assert len(user.column("EXECUTE q")) == 4
+    user.run("SET app.tenant = 'a'")
+    assert rounded(user.column("EXECUTE q")) == WITHOUT_ROW_2
+
+
+def test_an_expression_never_sees_a_hidden_row(owner, role, user):
+    hide_row_2(owner)
+    owner.run(f"GRANT SELECT ON t TO {role}; GRANT CREATE ON SCHEMA public TO {role}")
+    user.run(
+        """CREATE FUNCTION seen(doc text) RETURNS text IMMUTABLE COST 0.0001 LANGUAGE plpgsql
+           AS $$ BEGIN RAISE NOTICE '%', doc; RETURN doc; END $$"""
+    )
+    user.run("SELECT tfidf('red', seen(body)) FROM t")
+    assert set(user.notices) == {"red kettle", "blue mug lid tray", "green pot"}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        QUERY.format("v"),
+        "SELECT e.* FROM v, tfidf_explain('red', body) e",
+        "SELECT id FROM v ORDER BY tfidf('red', body) DESC LIMIT 1",
+        "UPDATE v SET id = id RETURNING tfidf('red', body)",
+        "DELETE FROM v WHERE tfidf('red', body) > 0.4",
+        "SELECT score FROM scored",
+    ],
+)
+def test_a_plain_view_does_not_lend_its_owners_rights_to_the_corpus(owner, role, user, query):
+    owner.run(
+        f"""CREATE VIEW v AS SELECT * FROM t WHERE id <> 2;
+            CREATE VIEW scored AS SELECT tfidf('red', body) AS score FROM t; GRANT ALL ON v, scored TO {role}"""
+    )
+    error = user.error(query)
+    assert error.sqlstate == "42501"
+    for remedy in ["model", "materialized view", "security_barrier"]:
+        assert remedy in wording(error)
+
+
+def test_the_remedies_for_a_view_work(owner, role, user):
+    owner.run(
+        f"""CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM t WHERE id <> 2;
+            CREATE MATERIALIZED VIEW stored AS SELECT * FROM t WHERE id <> 2;
+            CREATE VIEW modelled AS SELECT id, tfidf('red', body, (SELECT tfidf_agg(body) FROM t WHERE id <> 2))
+                FROM t WHERE id <> 2;
+            GRANT SELECT ON barrier, stored, modelled TO {role}"""
+    )
+    for query in [QUERY.format("barrier"), QUERY.format("stored"), "SELECT tfidf FROM modelled ORDER BY id"]:
+        assert rounded(user.column(query)) == WITHOUT_ROW_2
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE barrier SET id = id WHERE id = 1 RETURNING tfidf('red', body)",
+        "DELETE FROM barrier WHERE id = 1 RETURNING tfidf('red', body)",
+        "INSERT INTO barrier VALUES (5, 'red pot') RETURNING tfidf('red', body)",
+    ],
+)
+def test_writing_through_a_barrier_view_does_not_count_the_rows_it_hides(owner, role, user, statement):
+    owner.run(
+        f"""CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM t WHERE id <> 2;
+            GRANT ALL ON barrier TO {role}"""
+    )
+    # The rewriter has replaced the view with its table, which this user may not read.
+    assert user.error(statement).sqlstate == "42501"
+
+
+def test_a_view_whose_owner_bypasses_row_security_does_not_widen_the_corpus(owner, role, user):
+    hide_row_2(owner)
+    owner.run(f"CREATE VIEW v AS SELECT * FROM t WHERE id <> 2; GRANT SELECT ON t, v TO {role}")
+    assert rounded(user.column(QUERY.format("v"))) == WITHOUT_ROW_2
+
+
+def test_a_prepared_plan_follows_the_role_and_its_privileges(owner, role):
+    hide_row_2(owner)
+    owner.run(f"CREATE VIEW v AS SELECT * FROM t WHERE id <> 2; GRANT SELECT ON t, v TO {role}")
+    owner.run(f"PREPARE q AS {QUERY.format('v')}")
+    assert rounded(owner.column("EXECUTE q")) == [0.346574, 0, 0]
+    owner.run(f"SET ROLE {role}")
+    assert rounded(owner.column("EXECUTE q")) == WITHOUT_ROW_2
+    owner.session().run(f"REVOKE SELECT ON t FROM {role}")
+    assert owner.error("EXECUTE q").sqlstate == "42501"
+
+
+def test_a_prepared_plan_notices_a_new_policy(owner, role, user):
+    owner.run(f"GRANT SELECT ON t TO {role}")
+    user.run(f"PREPARE q AS {QUERY.format('t')}; EXECUTE q")
+    hide_row_2(owner)
+    assert rounded(user.column("EXECUTE q")) == WITHOUT_ROW_2
+
+
+def test_a_security_definer_function_reads_as_its_owner(owner, user):
+    owner.run(
+        f"CREATE FUNCTION f() RETURNS SETOF float8 SECURITY DEFINER LANGUAGE sql AS $${QUERY.format('t')}$$"
+    )
+    assert user.column("SELECT f()") == owner.column(QUERY.format("t"))
+
+
+def test_a_partitioned_table_is_read_by_the_rights_on_its_parent(owner, role, user):
+    owner.run(
+        f"""CREATE TABLE p (LIKE t) PARTITION BY RANGE (id);
+            ALTER TABLE p ATTACH PARTITION t DEFAULT; GRANT SELECT ON p TO {role};
+            ALTER TABLE p ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON p USING (id <> 2)"""
+    )
+    assert rounded(user.column(QUERY.format("p"))) == WITHOUT_ROW_2
+    assert user.error(QUERY.format("t")).sqlstate == "42501"
