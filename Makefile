@@ -2,7 +2,7 @@
 # the other targets run a private copy that is gone when they end.
 export PG_CONFIG
 
-.PHONY: build install demo psql test test-core test-sql soak bench lint clean
+.PHONY: build install demo psql test test-core test-sql soak bench lint package check-package clean
 
 build:
 	@scripts/install.sh release --build-only
@@ -39,6 +39,12 @@ lint:
 	@scripts/python.sh lint -m ruff check
 	@scripts/python.sh lint -m ruff format --check --exclude '*.md'
 	@scripts/python.sh lint -m mypy
+
+package:
+	@scripts/python.sh none -m scripts.package
+
+check-package:
+	@scripts/python.sh none -m scripts.check_package
 
 clean:
 	rm -rf target

@@ -29,8 +29,32 @@ rm -rf "$1"
 """
 
 
-class Server:
-    """The server of `pg_config` (default: $PG_CONFIG, or the one on PATH). Use it in a `with`.
+class Installation:
+    """The PostgreSQL of `pg_config` (default: $PG_CONFIG, or the one on PATH)."""
+
+    def __init__(self, pg_config: str | None = None) -> None:
+        script = 'source scripts/common.sh; need_server; echo "$PG_MAJOR $PG_CONFIG"'
+        settings = os.environ | ({"PG_CONFIG": pg_config} if pg_config else {})
+        found = subprocess.check_output(["bash", "-c", script], cwd=REPOSITORY, env=settings, text=True)
+        major, self.pg_config = found.strip().split(" ", 1)
+        self.major = int(major)
+
+    def config(self, name: str) -> str:
+        """What pg_config says of `name`."""
+        return subprocess.check_output([self.pg_config, f"--{name}"], text=True).strip()
+
+    def under(self, root: Path, name: str) -> Path:
+        """One of pg_config's directories, such as "sharedir", moved under `root`."""
+        return root / Path(self.config(name)).relative_to("/")
+
+    def install(self, profile: str, root: Path) -> None:
+        """Builds the extension and installs it under `root`."""
+        settings = {"PG_CONFIG": self.pg_config, "DESTDIR": str(root)}
+        subprocess.run([REPOSITORY / "scripts/install.sh", profile], env=os.environ | settings, check=True)
+
+
+class Server(Installation):
+    """A private copy of an installation. Use it in a `with`.
 
     `profile` is the build of the extension to install, or None for none.
     Closing it stops every cluster made from it and deletes their files.
@@ -39,13 +63,12 @@ class Server:
     def __init__(
         self, profile: Literal["dev", "release"] | None = "release", pg_config: str | None = None
     ) -> None:
-        self.pg_config = _find_pg_config(pg_config)
-        self.major = int(self.config("version").split()[1][:2])
+        super().__init__(pg_config)
         self._owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         # Root's own temporary directory may be closed to others.
         self.root = Path(tempfile.mkdtemp(prefix="tfidf-", dir="/tmp" if self._owner else None))
         self._give(self.root)
-        self.bindir = self.copied("bindir")
+        self.bindir = self.under(self.root, "bindir")
         self._janitor = self.spawn(
             ["/bin/sh", "-c", JANITOR, "janitor", self.root, self.bindir / "pg_ctl"],
             stdin=subprocess.PIPE,
@@ -55,7 +78,7 @@ class Server:
         try:
             self._copy()
             if profile:
-                self._install(profile)
+                self.install(profile, self.root)
         except BaseException:
             self.close()
             raise
@@ -70,16 +93,8 @@ class Server:
         self._janitor.communicate()
         shutil.rmtree(self.root, ignore_errors=True)
 
-    def config(self, name: str) -> str:
-        """What the original's pg_config says of `name`."""
-        return subprocess.check_output([self.pg_config, f"--{name}"], text=True).strip()
-
-    def copied(self, name: str) -> Path:
-        """Where the copy keeps one of pg_config's directories, such as "sharedir"."""
-        return self.root / Path(self.config(name)).relative_to("/")
-
     def has_extension(self, name: str) -> bool:
-        return (self.copied("sharedir") / "extension" / f"{name}.control").exists()
+        return (self.under(self.root, "sharedir") / "extension" / f"{name}.control").exists()
 
     def directory(self) -> Path:
         """A new directory that the server may write to."""
@@ -129,7 +144,7 @@ class Server:
         for name in ("pkglibdir", "sharedir"):
             shutil.copytree(
                 self.config(name),
-                self.copied(name),
+                self.under(self.root, name),
                 ignore=UNUSED,
                 copy_function=_link_or_copy,
                 dirs_exist_ok=True,
@@ -138,20 +153,10 @@ class Server:
             os.chmod(directory, 0o700)
             self._give(Path(directory))
 
-    def _install(self, profile: str) -> None:
-        settings = {"PG_CONFIG": self.pg_config, "DESTDIR": str(self.root)}
-        subprocess.run([REPOSITORY / "scripts/install.sh", profile], env=os.environ | settings, check=True)
-
     def _give(self, directory: Path) -> None:
         """Only for directories: a file may be a hard link to the original."""
         if self._owner:
             os.chown(directory, self._owner.pw_uid, self._owner.pw_gid)
-
-
-def _find_pg_config(wanted: str | None) -> str:
-    script = 'source scripts/common.sh; need_server; echo "$PG_CONFIG"'
-    settings = os.environ | ({"PG_CONFIG": wanted} if wanted else {})
-    return subprocess.check_output(["bash", "-c", script], cwd=REPOSITORY, env=settings, text=True).strip()
 
 
 def _link_or_copy(source: str | Path, destination: str | Path) -> None:

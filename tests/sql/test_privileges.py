@@ -91,7 +91,8 @@ def test_an_expression_never_sees_a_hidden_row(owner, role, user):
 def test_a_plain_view_does_not_lend_its_owners_rights_to_the_corpus(owner, role, user, query):
     owner.run(
         f"""CREATE VIEW v AS SELECT * FROM t WHERE id <> 2;
-            CREATE VIEW scored AS SELECT tfidf('red', body) AS score FROM t; GRANT ALL ON v, scored TO {role}"""
+            CREATE VIEW scored AS SELECT tfidf('red', body) AS score FROM t;
+            GRANT ALL ON v, scored TO {role}"""
     )
     error = user.error(query)
     assert error.sqlstate == "42501"
@@ -103,7 +104,8 @@ def test_the_remedies_for_a_view_work(owner, role, user):
     owner.run(
         f"""CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM t WHERE id <> 2;
             CREATE MATERIALIZED VIEW stored AS SELECT * FROM t WHERE id <> 2;
-            CREATE VIEW modelled AS SELECT id, tfidf('red', body, (SELECT tfidf_agg(body) FROM t WHERE id <> 2))
+            CREATE VIEW modelled AS
+                SELECT id, tfidf('red', body, (SELECT tfidf_agg(body) FROM t WHERE id <> 2))
                 FROM t WHERE id <> 2;
             GRANT SELECT ON barrier, stored, modelled TO {role}"""
     )

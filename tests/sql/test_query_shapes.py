@@ -57,7 +57,7 @@ TRANSPARENT = [
     "SELECT id, body FROM {s} s WHERE id IN (SELECT id + 1 FROM {o} o)",
     "WITH w AS (SELECT id, body FROM {s} s) SELECT id, body FROM w",
     "WITH w AS MATERIALIZED (SELECT body, id FROM {s} s WHERE id > 2) SELECT id, body FROM w",
-    "WITH w AS NOT MATERIALIZED (SELECT id, body FROM {s} s) SELECT x.id, y.body FROM w x JOIN w y USING (id)",
+    "WITH w AS NOT MATERIALIZED (SELECT * FROM {s} s) SELECT x.id, y.body FROM w x JOIN w y USING (id)",
     "WITH w AS (SELECT * FROM {s} s), x AS (SELECT * FROM w) SELECT id, body FROM (SELECT * FROM x) y",
 ]
 
@@ -93,15 +93,19 @@ USES = {
     "window": f"SELECT id, max({CALL}) OVER (ORDER BY {CALL}) FROM {{s}} s",
     "outer column": f"SELECT id, (SELECT max({CALL} + {OTHER}) FROM {{o}} o WHERE o.id = s.id) FROM {{s}} s",
     "two levels out": f"SELECT (SELECT (SELECT {CALL} FROM a LIMIT 1) FROM b LIMIT 1) FROM {{s}} s",
-    "exists": f"SELECT id FROM {{s}} s WHERE EXISTS (SELECT FROM {{o}} o WHERE o.id = s.id AND {OTHER} < {CALL})",
+    "exists": f"""SELECT id FROM {{s}} s
+        WHERE EXISTS (SELECT FROM {{o}} o WHERE o.id = s.id AND {OTHER} < {CALL})""",
     "exists under or": f"""SELECT id FROM {{s}} s WHERE id = 1
         OR EXISTS (SELECT FROM {{o}} o WHERE o.id = s.id AND {OTHER} > 0.21)""",
     "hashed exists on the score": f"""SELECT id FROM {{s}} s WHERE id = 1
         OR EXISTS (SELECT FROM {{o}} o WHERE round({OTHER} * 20) = round({CALL} * 20))""",
-    "not in": f"SELECT id FROM {{s}} s WHERE round({CALL} * 20) NOT IN (SELECT round({OTHER} * 20) FROM {{o}} o)",
+    "not in": f"""SELECT id FROM {{s}} s
+        WHERE round({CALL} * 20) NOT IN (SELECT round({OTHER} * 20) FROM {{o}} o)""",
     "subquery": f"SELECT x FROM {{o}} o JOIN (SELECT id, {CALL} x FROM {{s}} s) q USING (id) WHERE x >= 0",
-    "nullable subquery": f"SELECT x FROM {{o}} o LEFT JOIN (SELECT id + 5 id, {CALL} x FROM {{s}} s) q USING (id)",
-    "lateral": f"SELECT l.* FROM {{s}} s, LATERAL (SELECT {CALL}, {OTHER} FROM {{o}} o WHERE o.id = s.id OFFSET 0) l",
+    "nullable subquery": f"""SELECT x FROM {{o}} o
+        LEFT JOIN (SELECT id + 5 id, {CALL} x FROM {{s}} s) q USING (id)""",
+    "lateral": f"""SELECT l.* FROM {{s}} s,
+        LATERAL (SELECT {CALL}, {OTHER} FROM {{o}} o WHERE o.id = s.id OFFSET 0) l""",
     "lateral ranking": """SELECT word, l.* FROM queries,
         LATERAL (SELECT «tfidf|word|s.body» FROM {s} s ORDER BY 1 DESC LIMIT 3) l""",
     "lateral values": f"SELECT v.* FROM {{s}} s, LATERAL (VALUES ({CALL}), (0)) v",
@@ -128,7 +132,8 @@ USES = {
         AS $$ BEGIN RETURN QUERY SELECT «tfidf|q|s.body» FROM {s} s END_OF_STATEMENT END $$;
         SELECT word, f(word) FROM queries""",
     "view of a view": f"""CREATE VIEW inner_view AS SELECT id, {CALL} x FROM {{s}} s;
-        CREATE VIEW outer_view AS SELECT x, {OTHER} y FROM inner_view JOIN {{o}} o USING (id); TABLE outer_view""",
+        CREATE VIEW outer_view AS SELECT x, {OTHER} y FROM inner_view JOIN {{o}} o USING (id);
+        TABLE outer_view""",
     "materialized view": f"""CREATE MATERIALIZED VIEW m AS SELECT id, {CALL} x FROM {{s}} s;
         REFRESH MATERIALIZED VIEW m; TABLE m""",
     "generic plan": """DEALLOCATE ALL; SET LOCAL plan_cache_mode = force_generic_plan;
@@ -229,7 +234,8 @@ def fill(db):
         words = ["red", "mug", "pot", "lid", "tray"]
         bodies = [" ".join(generator.choices(words, weights, k=generator.randint(0, 5))) for _ in range(size)]
         db.run(
-            f"INSERT INTO {table} (body, id) SELECT x, n + %s FROM unnest(%s::text[]) WITH ORDINALITY u (x, n)",
+            f"""INSERT INTO {table} (body, id)
+                SELECT x, n + %s FROM unnest(%s::text[]) WITH ORDINALITY u (x, n)""",
             13 if table == "child" else 0,
             [*bodies, None],
         )

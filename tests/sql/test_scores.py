@@ -185,7 +185,8 @@ def test_other_string_types_are_documents_too(sample):
 def test_settings_may_change_from_row_to_row(sample):
     choices = [(a, w) for a in ["standard", "english"] for w in PRESETS]
     sample.run(
-        "CREATE TABLE m AS SELECT a, tfidf_agg(body, a) m FROM t, unnest('{standard,english}'::text[]) a GROUP BY a"
+        """CREATE TABLE m AS SELECT a, tfidf_agg(body, a) m
+           FROM t, unnest('{standard,english}'::text[]) a GROUP BY a"""
     )
     together = sample.rows(
         "SELECT a, w, tfidf('mugs red', body, m, w) FROM t, m, unnest(%s::text[]) w WHERE id = 2", PRESETS
