@@ -17,22 +17,24 @@ PERMISSIVE = {
 RULE = "=" * 100
 
 
-def _cargo(*arguments: str) -> str:
-    return subprocess.check_output([REPOSITORY / "scripts/cargo.sh", *arguments], encoding="utf-8")
-
-
 def _crates() -> list[dict[str, Any]]:
-    """The library's dependencies, and those of its build script, which supply the dictionaries."""
-    tree = ["--prefix=none", "--format={p}"]
-    lines = _cargo("tree", "--edges=normal,no-proc-macro", *tree)
-    for line in _cargo("tree", "--edges=build", "--depth=1", *tree).splitlines()[1:]:
-        package = "@".join(line.replace(" v", " ").split()[:2])
-        lines += _cargo("--core", "tree", "--edges=normal,no-proc-macro", f"--package={package}", *tree)
-    used = {tuple(line.split()[:2]) for line in lines.splitlines()}
-    packages = json.loads(_cargo("metadata", "--format-version=1"))["packages"]
-    return [
-        crate for crate in packages if crate["source"] and (crate["name"], f"v{crate['version']}") in used
-    ]
+    """The library's dependencies, and those of its own build script, which supply the dictionaries."""
+    options = ["--format-version=1", "--filter-platform=host-tuple"]
+    graph = json.loads(subprocess.check_output([REPOSITORY / "scripts/cargo.sh", "metadata", *options]))
+    crates = {crate["id"]: crate for crate in graph["packages"]}
+    edges = {node["id"]: node["deps"] for node in graph["resolve"]["nodes"]}
+    used: set[str] = set()
+
+    def visit(parent: str, kinds: set[str | None]) -> None:
+        for edge in edges[parent]:
+            wanted = any(use["kind"] in kinds for use in edge["dep_kinds"])
+            is_macro = any("proc-macro" in target["kind"] for target in crates[edge["pkg"]]["targets"])
+            if wanted and not is_macro and edge["pkg"] not in used:
+                used.add(edge["pkg"])
+                visit(edge["pkg"], {None})
+
+    visit(graph["resolve"]["root"], {None, "build"})
+    return [crates[key] for key in sorted(used)]
 
 
 def _is_permissive(expression: str) -> bool:
