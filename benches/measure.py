@@ -1,0 +1,50 @@
+"""Times and peak memory, taken the same way for the extension and for its peers."""
+
+import contextlib
+import multiprocessing
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def best_time(work: Callable[[], object], runs: int = 5, seconds: float = 3) -> float:
+    """The shortest of up to `runs` runs. No run starts after `seconds`."""
+    times: list[float] = []
+    while len(times) < runs and sum(times) < seconds:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def with_peak_memory(pid: int | str, work: Callable[[], T]) -> tuple[T, int]:
+    """Runs `work`, and adds how far the resident memory of process `pid` rose meanwhile, in bytes."""
+    process = Path("/proc", str(pid))
+
+    def peak() -> int:
+        return int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) * 1024
+
+    (process / "clear_refs").write_text("5")  # Resets the peak.
+    before = peak()
+    return work(), peak() - before
+
+
+def apart(work: Callable[[], T]) -> T:
+    """Runs `work` in a forked process, so that its memory and threads do not outlive it."""
+    context = multiprocessing.get_context("fork")
+    reader, writer = context.Pipe(duplex=False)
+    process = context.Process(target=lambda: writer.send(work()))
+    process.start()
+    writer.close()
+    with contextlib.closing(reader):
+        try:
+            result: T = reader.recv()
+        except EOFError:
+            raise RuntimeError("the peer's process failed") from None
+        finally:
+            process.join()
+    return result
