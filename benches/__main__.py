@@ -4,6 +4,7 @@
     make bench CORPUS=file.csv               on the column "body" of your own file
     make bench DATA=folder                   adds what needs the labelled data sets
     make bench ARGS="ranking mining.groups"  only some sections, or single measurements
+    make bench ARGS=--publish                and put the results in docs/benchmarks.md and the README
 
 A section is a module here. Its MEASUREMENTS are functions that take a Bench and yield Results.
 """
@@ -11,6 +12,7 @@ A section is a module here. Its MEASUREMENTS are functions that take a Bench and
 import argparse
 import dataclasses
 import importlib
+import importlib.metadata
 import json
 import os
 import platform
@@ -27,11 +29,15 @@ os.environ.update(POLARS_MAX_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THRE
 
 from benches import data
 from benches.bench import SETTINGS, Bench
-from benches.results import COLUMNS, Result
+from benches.publish import publish
+from benches.results import COLUMNS, Result, table
 from scripts.cluster import Cluster
 from scripts.server import REPOSITORY, Server
 
-SECTIONS = ["ranking", "features", "mining", "quality"]
+SECTIONS = ["ranking", "features", "mining", "quality", "corners"]
+# These take minutes more, and run only when named.
+LONG_SECTIONS = ["scale"]
+PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy"]
 
 Measurement = Callable[[Bench], Iterator[Result]]
 
@@ -39,13 +45,13 @@ Measurement = Callable[[Bench], Iterator[Result]]
 def chosen(names: list[str]) -> dict[str, Measurement]:
     every = {
         f"{section}.{measurement.__name__}": measurement
-        for section in SECTIONS
+        for section in SECTIONS + LONG_SECTIONS
         for measurement in importlib.import_module(f"benches.{section}").MEASUREMENTS
     }
     for name in names:
-        if name not in every and name not in SECTIONS:
-            sys.exit(f"{name} is not one of: {' '.join([*SECTIONS, *every])}")
-    return {name: every[name] for name in every if not names or {name, name.split(".")[0]} & set(names)}
+        if name not in [*SECTIONS, *LONG_SECTIONS, *every]:
+            sys.exit(f"{name} is not a section or one of: {' '.join(every)}")
+    return {name: every[name] for name in every if {name, name.split(".")[0]} & set(names or SECTIONS)}
 
 
 def line(cells: list[str]) -> str:
@@ -61,29 +67,38 @@ def conditions(bench: Bench) -> dict[str, str]:
         "machine": f"{processor[0]}, {os.cpu_count()} cores, {memory:.0f} GB",
         "PostgreSQL": bench.value("SHOW server_version").split()[0],
         "corpus": f"{data.corpus_path().stem}: {corpus}",
+        "peers": ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PEERS),
     }
 
 
 def measure(bench: Bench, name: str, measurement: Measurement) -> dict[str, Any]:
     """Prints the results as they come, and returns them for the JSON file."""
-    record: dict[str, Any] = {"results": []}
+    record: dict[str, Any] = {}
+    results: list[Result] = []
     start = time.monotonic()
     try:
         for result in measurement(bench):
-            print(line(result.cells()), flush=True)
-            record["results"].append(dataclasses.asdict(result))
+            results.append(result)
+            if not result.column:
+                print(line(result.cells()), flush=True)
     except data.UnavailableError as reason:
         print(f"{name} is skipped: it {reason}", flush=True)
     except Exception as error:  # The other measurements are still worth having.
         traceback.print_exc(limit=-1)
         record["error"] = f"{name} failed: {error}"
-    return record | {"seconds": round(time.monotonic() - start, 1)}
+    if any(result.column for result in results):
+        print(f"\n{name}: {measurement.__doc__}")
+        for work, *cells in table(results):
+            print(work.replace("`", "").ljust(58), *(cell.rjust(10) for cell in cells), flush=True)
+    seconds = round(time.monotonic() - start, 1)
+    return record | {"seconds": seconds, "results": [dataclasses.asdict(result) for result in results]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="section", help=", ".join(SECTIONS))
+    parser.add_argument("names", nargs="*", metavar="section", help=", ".join(SECTIONS + LONG_SECTIONS))
     parser.add_argument("--json", type=Path, default=REPOSITORY / "target/bench/results.json")
+    parser.add_argument("--publish", action="store_true", help="put the results in the docs")
     arguments = parser.parse_args()
     measurements = chosen(arguments.names)
 
@@ -102,6 +117,8 @@ def main() -> None:
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     arguments.json.write_text(json.dumps(run, indent=1, ensure_ascii=False) + "\n")
     print(f"\nWritten to {arguments.json}")
+    if arguments.publish:
+        publish(run)
     sys.exit("\n".join(record["error"] for record in run["measurements"].values() if "error" in record) or 0)
 
 

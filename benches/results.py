@@ -16,6 +16,7 @@ class Result:
     "value": ours
 
     `unit` is "s", "B", "" for a score, or any other word. A `headline` is the README chart's label.
+    Results with a `column` make a grid instead, in which those of the same `work` share a row.
     """
 
     work: str
@@ -27,6 +28,7 @@ class Result:
     at_least: float | None = None
     at_most: float | None = None
     headline: str = ""
+    column: str = ""
 
     @property
     def outcome(self) -> float:
@@ -67,6 +69,16 @@ class Result:
         if self.compare == "difference":
             return ("+" if value >= 0 else "") + quantity(value, self.unit)
         return f"{number(value)}×"
+
+
+def table(results: list[Result]) -> list[list[str]]:
+    """A header and rows."""
+    if not any(result.column for result in results):
+        return [COLUMNS, *(result.cells() for result in results)]
+    rows: dict[str, list[str]] = {}
+    for result in results:
+        rows.setdefault(result.work, [result.work]).append(quantity(result.ours, result.unit))
+    return [["work", *dict.fromkeys(result.column for result in results)], *rows.values()]
 
 
 def number(value: float) -> str:

@@ -1,0 +1,74 @@
+"""Puts a run's results in the docs. `python -m benches.publish [results.json]` does so for an earlier run.
+
+docs/benchmarks.json keeps the last results of each measurement, and the rest is drawn from it: the chart,
+and what stands in docs/benchmarks.md between `<!-- NAME -->` and `<!-- end -->`. NAME is "conditions",
+"missed", a section or a measurement.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from benches import chart
+from benches.results import Result, table
+from scripts.server import REPOSITORY
+
+DOCS = REPOSITORY / "docs"
+
+
+def markdown(rows: list[list[str]]) -> str:
+    header, *body = rows
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
+
+
+def publish(run: dict[str, Any]) -> None:
+    store = DOCS / "benchmarks.json"
+    kept = json.loads(store.read_text()) if store.exists() else {"conditions": {}, "measurements": {}}
+    fresh = {name: record["results"] for name, record in run["measurements"].items() if record["results"]}
+    failed = [name for name, record in run["measurements"].items() if "error" in record]
+    if failed:
+        sys.exit(f"Not published, since {', '.join(failed)} failed.")
+    kept = {"conditions": run["conditions"], "measurements": kept["measurements"] | fresh}
+    store.write_text(_one_result_a_line(kept))
+
+    results = {name: [Result(**row) for row in rows] for name, rows in kept["measurements"].items()}
+    every = [result for rows in results.values() for result in rows]
+
+    def block(match: re.Match[str]) -> str:
+        wanted = match[1]
+        rows = [row for name in results if wanted in (name, name.split(".")[0]) for row in results[name]]
+        if wanted == "conditions":
+            text = "".join(f"- {name[0].upper()}{name[1:]}: {x}\n" for name, x in kept["conditions"].items())
+        elif wanted == "missed":
+            missed = [result for result in every if result.missed]
+            text = markdown(table(missed)) if missed else "Every target was met.\n"
+        else:
+            text = markdown(table(rows)) if rows else "Not measured.\n"
+        return f"<!-- {wanted} -->\n{text}<!-- end -->"
+
+    page = DOCS / "benchmarks.md"
+    page.write_text(re.sub(r"<!-- ([\w.]+) -->\n.*?<!-- end -->", block, page.read_text(), flags=re.DOTALL))
+    (DOCS / "images").mkdir(exist_ok=True)
+    (DOCS / "images/speed.svg").write_text(chart.svg([result for result in every if result.headline]))
+
+
+def _one_result_a_line(kept: dict[str, Any]) -> str:
+    """JSON that reads well in a diff: four digits a figure, and no field that is unset."""
+
+    def compact(row: dict[str, Any]) -> str:
+        fields = {name: float(f"{x:.4g}") if isinstance(x, float) else x for name, x in row.items()}
+        unset = vars(Result("", float("nan")))
+        return json.dumps({name: x for name, x in fields.items() if x != unset[name]}, ensure_ascii=False)
+
+    measurements = ",\n".join(
+        f' "{name}": [\n' + ",\n".join(f"  {compact(row)}" for row in rows) + "\n ]"
+        for name, rows in kept["measurements"].items()
+    )
+    return f'{{"conditions": {json.dumps(kept["conditions"])},\n"measurements": {{\n{measurements}\n}}}}\n'
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1]) if sys.argv[1:] else REPOSITORY / "target/bench/results.json"
+    publish(json.loads(path.read_text()))
