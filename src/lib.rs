@@ -1,3 +1,11 @@
 //! Exact TF-IDF and BM25 inside PostgreSQL. `docs/architecture.md` has the map.
 
+pub mod analysis;
+pub mod error;
 pub mod interrupt;
+pub mod model;
+pub mod scoring;
+pub mod terms;
+#[cfg(test)]
+mod testing;
+pub mod varint;

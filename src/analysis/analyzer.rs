@@ -1,0 +1,426 @@
+//! The pipeline: fold, split, join phrases, drop and stem, form n-grams.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use frostem::{Algorithm, Stemmer};
+
+use super::canonical::Style;
+use super::dictionary::Segmenter;
+use super::fold::{Folded, Folding};
+use super::grams::Grams;
+use super::lexicon::{Lexicon, Memo, Rule};
+use super::phrases::{self, Phrases, is_dictionary_script};
+use super::settings::{AnalyzerSettings, Preset};
+use super::splitter::Splitter;
+use super::{LONGEST_TERM, Span, lists, range};
+use crate::error::{Error, Result};
+use crate::interrupt;
+use crate::terms::Term;
+
+/// A long document is analysed in pieces of about this size, where the analyzer allows.
+const PIECE: usize = 32 * 1024;
+/// Buffers that grew past this are given back after use.
+const KEPT_BUFFER: usize = 1 << 20;
+
+/// A term, and where it came from.
+#[derive(Clone)]
+pub struct Token<'a> {
+    pub term: Term<'a>,
+    /// The term before stemming.
+    pub spelling: Term<'a>,
+    /// Its bytes in the original text.
+    pub place: Range<usize>,
+    /// How many words it spans: more than 1 for an n-gram, which comes after its last word.
+    pub words: usize,
+    /// Whether its last word follows the word before with neither punctuation nor a dropped word.
+    pub follows: bool,
+}
+
+#[derive(Default)]
+struct Scratch {
+    folded: Folded,
+    words: Vec<Span>,
+    segmenter: Segmenter,
+    phrases: phrases::Buffers,
+    memo: Memo,
+    grams: Grams,
+}
+
+pub struct Analyzer {
+    spec: String,
+    preset: &'static str,
+    folding: Folding,
+    splitter: Splitter,
+    phrases: Phrases,
+    lexicon: Lexicon,
+    ngrams: usize,
+    char_ngrams: Option<usize>,
+    longest_term: usize,
+    scratch: Cell<Option<Box<Scratch>>>,
+}
+
+impl Analyzer {
+    /// Reads a preset's name or JSON.
+    pub fn parse(text: &str) -> Result<Self> {
+        let settings = AnalyzerSettings::parse(text)?.normalized()?;
+        let (name, preset) = settings.named_preset()?;
+        let python = preset == Preset::Sklearn;
+        let style = Style {
+            lowercase: settings.lowercase.unwrap_or(true),
+            unaccent: settings.unaccent.unwrap_or(false),
+            turkish: matches!(
+                preset,
+                Preset::Snowball(Algorithm::Turkish | Algorithm::Azerbaijani)
+            ),
+        };
+        let mut analyzer = Self {
+            spec: settings.spec(),
+            preset: name,
+            folding: Folding {
+                style,
+                collapse: !python,
+                python,
+            },
+            splitter: match (&settings.pattern, preset) {
+                (Some(pattern), _) => Splitter::pattern(pattern)?,
+                (None, Preset::Whitespace) => Splitter::Whitespace,
+                (None, Preset::Sklearn) => Splitter::Python,
+                (None, _) => Splitter::Unicode,
+            },
+            phrases: Phrases::default(),
+            lexicon: Lexicon {
+                stemmer: settings.stemmer()?.map(Stemmer::new),
+                ..Lexicon::default()
+            },
+            ngrams: settings.ngrams.map_or(1, |size| size as usize),
+            char_ngrams: settings.char_ngrams.map(|size| size as usize),
+            longest_term: if python { usize::MAX } else { LONGEST_TERM },
+            scratch: Cell::default(),
+        };
+        if preset == Preset::Vietnamese {
+            analyzer.learn(lists::vietnamese_words(), None);
+        }
+        match &settings.stopwords {
+            Some(list) => analyzer.learn(list.iter().map(String::as_str), Some(Rule::Drop)),
+            None => analyzer.learn(
+                lists::stopwords(name).into_iter().flatten(),
+                Some(Rule::Drop),
+            ),
+        }
+        analyzer.learn(
+            settings.words.iter().flatten().map(String::as_str),
+            Some(Rule::Keep),
+        );
+        analyzer.folding.collapse &= !analyzer.phrases.is_empty();
+        Ok(analyzer)
+    }
+
+    /// Folds each entry of a list, makes it a phrase unless it is a word, and gives it `rule`.
+    fn learn<'a>(&mut self, list: impl Iterator<Item = &'a str>, rule: Option<Rule>) {
+        let mut scratch = Scratch::default();
+        for (step, entry) in list.enumerate() {
+            interrupt::check_every(step);
+            let entry = entry.trim();
+            self.learn_one(entry, rule, &mut scratch);
+            // Thai or Chinese words listed with spaces between them are written without.
+            if entry.contains(' ') && entry.chars().all(|c| c == ' ' || is_dictionary_script(c)) {
+                self.learn_one(&entry.replace(' ', ""), rule, &mut scratch);
+            }
+        }
+    }
+
+    fn learn_one(&mut self, entry: &str, rule: Option<Rule>, scratch: &mut Scratch) {
+        let Scratch {
+            folded,
+            words,
+            segmenter,
+            phrases,
+            ..
+        } = scratch;
+        folded.set(entry, self.folding);
+        self.splitter.split(folded, segmenter, words);
+        let text = folded.text();
+        let is_word = words.len() == 1 && range(words[0]).len() == text.len();
+        let is_phrase = match rule {
+            // Only whole words are dropped, and scikit-learn drops single tokens alone.
+            Some(Rule::Drop) => text.contains(' ') && !self.folding.python,
+            _ => !is_word || text.contains(is_dictionary_script),
+        };
+        if is_phrase {
+            self.phrases.add(text, words, phrases);
+        }
+        if let Some(rule) = rule {
+            *self.lexicon.rules.entry(text.into()) = rule;
+            self.lexicon.drops |= rule == Rule::Drop;
+        }
+    }
+
+    /// The text that [`Self::parse`] reads back. Equal analyzers have equal specs.
+    pub fn spec(&self) -> &str {
+        &self.spec
+    }
+
+    pub fn preset(&self) -> &'static str {
+        self.preset
+    }
+
+    /// The most words in a term.
+    pub fn ngrams(&self) -> usize {
+        self.ngrams
+    }
+
+    /// Whether a term's spelling can differ from it.
+    pub fn stems(&self) -> bool {
+        self.lexicon.stemmer.is_some() && self.char_ngrams.is_none()
+    }
+
+    /// Whether each term comes from one word alone, through [`Self::term_of`].
+    pub fn is_word_by_word(&self) -> bool {
+        self.ngrams == 1 && self.char_ngrams.is_none()
+    }
+
+    /// Gives each term of `doc`, in order.
+    #[inline]
+    pub fn terms(&self, doc: &str, mut sink: impl FnMut(Term)) {
+        self.in_pieces(doc, |scratch| {
+            if !self.is_word_by_word() {
+                self.walk(scratch, |token| sink(token.term));
+            } else if self.lexicon.is_identity() {
+                self.each_word(&scratch.folded, &scratch.words, &mut sink);
+            } else {
+                self.each_word(&scratch.folded, &scratch.words, |word| {
+                    if let Some(term) = self.lexicon.term(word, &mut scratch.memo) {
+                        sink(term.cut(self.longest_term));
+                    }
+                });
+            }
+        });
+    }
+
+    /// Gives each word of `doc` before it is dropped or stemmed.
+    #[inline]
+    pub fn words(&self, doc: &str, mut sink: impl FnMut(Term)) {
+        self.in_pieces(doc, |scratch| {
+            self.each_word(&scratch.folded, &scratch.words, &mut sink)
+        });
+    }
+
+    /// Gives the term for one of [`Self::words`], unless it is dropped. `remember` trades memory
+    /// for stemming the word once.
+    pub fn term_of<T>(
+        &self,
+        word: Term,
+        remember: bool,
+        with: impl FnOnce(Term) -> T,
+    ) -> Option<T> {
+        let with = |term: Term| with(term.cut(self.longest_term));
+        if !remember {
+            return self.lexicon.term_once(word, &mut Vec::new()).map(with);
+        }
+        self.with_scratch(|scratch| self.lexicon.term(word, &mut scratch.memo).map(with))
+    }
+
+    /// Gives each term of `doc` with its spelling and place, in the order of [`Self::terms`].
+    pub fn tokens(&self, doc: &str, mut sink: impl FnMut(Token)) {
+        self.with_scratch(|scratch| {
+            self.find_words(doc, scratch);
+            let Scratch {
+                folded,
+                words,
+                memo,
+                grams,
+                ..
+            } = scratch;
+            self.walk_parts(folded, words, memo, grams, |token| {
+                sink(Token {
+                    place: folded.place(doc, token.place.clone()),
+                    ..token
+                });
+            });
+        });
+    }
+
+    /// The one term that `text` stands for, if any. Several words may be one n-gram.
+    pub fn single_term(&self, text: &str) -> Result<Option<Vec<u8>>> {
+        let (mut words, mut last) = (0, None);
+        self.tokens(text, |token| {
+            words += usize::from(token.words == 1);
+            last = (token.words == words).then(|| token.term.to_vec());
+        });
+        if last.is_none() && words > 0 {
+            return Err(Error::SeveralTerms {
+                text: text.to_owned(),
+                terms: words,
+            });
+        }
+        Ok(last)
+    }
+
+    /// Gives each term of `doc` and its spelling.
+    pub fn spelled_terms(&self, doc: &str, mut sink: impl FnMut(Term, Term)) {
+        self.in_pieces(doc, |scratch| {
+            self.walk(scratch, |token| sink(token.term, token.spelling))
+        });
+    }
+
+    /// The number of terms in `doc` (0 unless `wanted`), if a quick look shows that it has none of
+    /// `terms`.
+    #[inline]
+    pub(super) fn length_without(
+        &self,
+        doc: &str,
+        terms: &[memchr::memmem::Finder],
+        wanted: bool,
+    ) -> Option<u32> {
+        let is_verbatim = self.is_word_by_word() && self.lexicon.is_identity();
+        if !is_verbatim || doc.len() > PIECE {
+            return None;
+        }
+        self.with_scratch(|scratch| {
+            scratch.folded.set(doc, self.folding);
+            if terms
+                .iter()
+                .any(|term| term.find(scratch.folded.padded().as_bytes()).is_some())
+            {
+                return None;
+            }
+            if !wanted {
+                return Some(0);
+            }
+            self.split(scratch);
+            Some(scratch.words.len() as u32)
+        })
+    }
+
+    #[inline]
+    fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
+        let mut scratch = self.scratch.take().unwrap_or_default();
+        let result = work(&mut scratch);
+        if scratch.folded.padded().len() > KEPT_BUFFER {
+            *scratch = Scratch::default();
+        }
+        self.scratch.set(Some(scratch));
+        result
+    }
+
+    #[inline]
+    fn in_pieces(&self, mut doc: &str, mut work: impl FnMut(&mut Scratch)) {
+        // Phrases, n-grams and patterns reach across spaces.
+        let divisible = self.ngrams == 1
+            && self.phrases.is_empty()
+            && !matches!(self.splitter, Splitter::Pattern(_));
+        self.with_scratch(|scratch| {
+            while !doc.is_empty() {
+                let beyond = doc.as_bytes().get(PIECE..).filter(|_| divisible);
+                let space = beyond.and_then(|bytes| memchr::memchr2(b' ', b'\n', bytes));
+                let piece;
+                (piece, doc) = doc.split_at(space.map_or(doc.len(), |at| PIECE + at));
+                if space.is_some() {
+                    interrupt::check();
+                }
+                self.find_words(piece, scratch);
+                work(scratch);
+            }
+        });
+    }
+
+    #[inline]
+    fn find_words(&self, text: &str, scratch: &mut Scratch) {
+        scratch.folded.set(text, self.folding);
+        self.split(scratch);
+    }
+
+    fn split(
+        &self,
+        Scratch {
+            folded,
+            words,
+            segmenter,
+            phrases,
+            ..
+        }: &mut Scratch,
+    ) {
+        self.splitter.split(folded, segmenter, words);
+        if !self.phrases.is_empty() {
+            self.phrases
+                .join(folded.text(), folded.padded().as_bytes(), words, phrases);
+        }
+    }
+
+    #[inline]
+    fn each_word(&self, folded: &Folded, words: &[Span], mut sink: impl FnMut(Term)) {
+        let padded = folded.padded().as_bytes();
+        for (step, batch) in words.chunks(PIECE).enumerate() {
+            if step > 0 {
+                interrupt::check();
+            }
+            for &word in batch {
+                sink(Term::within(padded, range(word)).cut(self.longest_term));
+            }
+        }
+    }
+
+    #[inline]
+    fn walk(&self, scratch: &mut Scratch, sink: impl FnMut(Token)) {
+        let Scratch {
+            folded,
+            words,
+            memo,
+            grams,
+            ..
+        } = scratch;
+        self.walk_parts(folded, words, memo, grams, sink);
+    }
+
+    /// Gives the tokens, with their places in the folded text.
+    fn walk_parts(
+        &self,
+        folded: &Folded,
+        words: &[Span],
+        memo: &mut Memo,
+        grams: &mut Grams,
+        mut sink: impl FnMut(Token),
+    ) {
+        let padded = folded.padded().as_bytes();
+        let mut last_end = None;
+        grams.restart();
+        for (step, &word) in words.iter().enumerate() {
+            interrupt::check_every(step);
+            let place = range(word);
+            let spelling = Term::within(padded, place.clone()).cut(self.longest_term);
+            let Some(term) = self.lexicon.term(spelling, memo) else {
+                last_end = None;
+                continue;
+            };
+            let follows = last_end.replace(place.end).is_some_and(|end| {
+                padded[end..place.start]
+                    .iter()
+                    .all(|byte| matches!(byte, b' ' | b'\t'..=b'\r'))
+            });
+            let token = Token {
+                term: term.cut(self.longest_term),
+                spelling,
+                place,
+                words: 1,
+                follows,
+            };
+            if let Some(size) = self.char_ngrams {
+                super::grams::characters(token, size, &mut sink);
+            } else if self.ngrams == 1 {
+                sink(token);
+            } else {
+                if !follows && !self.folding.python {
+                    grams.restart();
+                }
+                grams.push(
+                    token,
+                    self.ngrams,
+                    self.longest_term,
+                    self.stems(),
+                    &mut sink,
+                );
+            }
+        }
+    }
+}

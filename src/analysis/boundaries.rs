@@ -1,0 +1,208 @@
+//! The words of a folded text: UAX #29, with dictionaries for scripts that have no spaces.
+//!
+//! The text is dealt out in stretches: plain ones to `masks`, runs of one script to `dictionary`,
+//! and the few words with some other character to the full rules.
+
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::chars::{Info, Kind, is_letter};
+use super::dictionary::{self, Segmenter};
+use super::fold::Folded;
+use super::masks::{self, Leftovers};
+use super::{Span, range, span};
+use crate::interrupt;
+
+/// A longer run is segmented in pieces, which bounds memory and the wait for a cancel.
+const LONGEST_RUN: usize = 60_000;
+
+#[inline]
+pub fn split(folded: &Folded, segmenter: &mut Segmenter, words: &mut Vec<Span>) {
+    let (text, padded) = (folded.text(), folded.padded().as_bytes());
+    let mut left = Leftovers::default();
+    if folded.is_irregular() {
+        deal(text, padded, segmenter, words, &mut left);
+    } else {
+        masks::split(padded, 0..text.len(), words, &mut left);
+    }
+    if left.underscored {
+        words.retain(|&word| padded[range(word)].iter().any(|&byte| byte != b'_'));
+    }
+    if left.dotted {
+        join_abbreviations(text, words);
+    }
+}
+
+fn deal(
+    text: &str,
+    padded: &[u8],
+    segmenter: &mut Segmenter,
+    words: &mut Vec<Span>,
+    left: &mut Leftovers,
+) {
+    // `text[plain..at]` is plain and not yet split.
+    let (mut plain, mut at, mut steps) = (0, 0, 0);
+    let mut letter_end = None;
+    while let Some(skipped) = text.as_bytes()[at..]
+        .iter()
+        .position(|byte| !byte.is_ascii())
+    {
+        interrupt::check_every(steps);
+        steps += 1;
+        let found = at + skipped;
+        let Some(c) = text[found..].chars().next() else {
+            break;
+        };
+        at = found + c.len_utf8();
+        let after_letter =
+            || letter_end == Some(found) || found > 0 && padded[found - 1].is_ascii_alphabetic();
+        let kind = match Info::of(c).kind() {
+            Kind::Mark if after_letter() => Kind::Letter,
+            kind => kind,
+        };
+        let end_of_plain = match kind {
+            Kind::Letter => {
+                letter_end = Some(at);
+                continue;
+            }
+            Kind::Break | Kind::Dictionary => found,
+            Kind::Mark | Kind::Other => text[plain..found].rfind(' ').map_or(plain, |n| plain + n),
+        };
+        if text[plain..end_of_plain].bytes().any(|byte| byte != b' ') {
+            masks::split(padded, plain..end_of_plain, words, left);
+        }
+        if kind == Kind::Dictionary {
+            at = split_run(text, found, segmenter, words);
+        } else if kind != Kind::Break {
+            let ends = |c: char| c == ' ' || Info::of(c).kind() == Kind::Dictionary;
+            at = text[at..].find(ends).map_or(text.len(), |n| at + n);
+            split_by_the_rules(text, end_of_plain..at, words);
+            left.dotted = true;
+        }
+        plain = at;
+    }
+    masks::split(padded, plain..text.len(), words, left);
+}
+
+/// Segments the run of one dictionary script at `start`, and returns where it ends.
+fn split_run(text: &str, start: usize, segmenter: &mut Segmenter, words: &mut Vec<Span>) -> usize {
+    let rest = &text[start..];
+    let script = rest
+        .chars()
+        .next()
+        .and_then(dictionary::script)
+        .expect("a run starts here");
+    let ends = |&(at, c): &(usize, char)| match dictionary::script(c) {
+        _ if at >= LONGEST_RUN => at >= LONGEST_RUN + 100 || is_letter(c),
+        Some(other) => other != script,
+        None => Info::of(c).kind() != Kind::Mark,
+    };
+    let run = &rest[..rest
+        .char_indices()
+        .find(ends)
+        .map_or(rest.len(), |(at, _)| at)];
+    segmenter.split(script, run, |word| {
+        if has_letter_or_digit(&run[word.clone()]) {
+            words.push(span(start + word.start..start + word.end));
+        }
+    });
+    interrupt::check();
+    start + run.len()
+}
+
+fn has_letter_or_digit(text: &str) -> bool {
+    text.chars().any(|c| Info::of(c).is_alphanumeric())
+}
+
+fn is_mark(c: char) -> bool {
+    Info::of(c).kind() == Kind::Mark
+}
+
+/// UAX #29, and then a cut at each `.` or `:` between letters.
+fn split_by_the_rules(text: &str, stretch: Range<usize>, words: &mut Vec<Span>) {
+    for (step, (at, segment)) in text[stretch.clone()].split_word_bound_indices().enumerate() {
+        interrupt::check_every(step);
+        let base = stretch.start + at;
+        let cuts = segment
+            .match_indices(['.', ':'])
+            .map(|(at, _)| at)
+            .filter(|&at| {
+                !segment[..at]
+                    .trim_end_matches(is_mark)
+                    .ends_with(char::is_numeric)
+            });
+        let mut start = 0;
+        for end in cuts.chain([segment.len()]) {
+            let piece = segment[start..end].trim_start_matches(is_mark);
+            if has_letter_or_digit(piece) {
+                words.push(span(base + end - piece.len()..base + end));
+            }
+            start = end + 1;
+        }
+    }
+}
+
+/// Joins single letters that have only a dot between them.
+fn join_abbreviations(text: &str, words: &mut Vec<Span>) {
+    let is_initial = |word: Span| {
+        let mut chars = text[range(word)].chars();
+        chars
+            .next()
+            .is_some_and(|c| Info::of(c).kind() == Kind::Letter)
+            && chars.all(is_mark)
+    };
+    let mut previous = [0, 0];
+    let mut is_first = true;
+    words.dedup_by(|word, joined| {
+        let before = if std::mem::take(&mut is_first) {
+            *joined
+        } else {
+            previous
+        };
+        previous = *word;
+        let joins = text.as_bytes()[before[1] as usize] == b'.'
+            && word[0] == before[1] + 1
+            && is_initial(*word)
+            && is_initial(before);
+        if joins {
+            joined[1] = word[1];
+        }
+        joins
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::analysis::canonical::Style;
+    use crate::analysis::fold::Folding;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(3000))]
+
+        #[test]
+        fn fast_path_equals_the_full_rules(
+            source in prop_oneof![
+                "[abZ019_'.,;:\" \n!-]{0,300}",
+                "[ -~]{0,300}",
+                "[ab1_'.,: éđяא\"·—²٣‿😀Ⓐक\u{93f}\u{94d}\u{301}\u{332}한]{0,150}",
+                "([a1'. ]|\\PC){0,40}",
+            ]
+        ) {
+            let style = Style { lowercase: true, unaccent: false, turkish: false };
+            let mut folded = Folded::default();
+            folded.set(&source, Folding { style, collapse: false, python: false });
+            if folded.text().contains(|c| dictionary::script(c).is_some()) {
+                return Ok(());
+            }
+            let (mut fast, mut full) = (Vec::new(), Vec::new());
+            split(&folded, &mut Segmenter::default(), &mut fast);
+            split_by_the_rules(folded.text(), 0..folded.text().len(), &mut full);
+            join_abbreviations(folded.text(), &mut full);
+            prop_assert_eq!(fast, full);
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Word boundaries 64 bytes at a time, for text of ASCII and plain letters.
+//!
+//! There UAX #29 comes down to this: letters, digits and `_` join; `'` joins two letters; and
+//! `'`, `.`, `,` or `;` joins two digits. Each class is a bit mask, with one bit a byte.
+
+use std::ops::Range;
+
+use super::Span;
+use crate::interrupt;
+
+#[derive(Default, Debug, PartialEq)]
+struct Masks {
+    /// ASCII letters, and every byte of another character.
+    letter: u64,
+    digit: u64,
+    underscore: u64,
+    apostrophe: u64,
+    dot: u64,
+    /// `,` and `;`.
+    comma: u64,
+}
+
+/// What the caller must still see to.
+#[derive(Default, Clone, Copy)]
+pub struct Leftovers {
+    /// A dot stands between letters, and may be inside an abbreviation.
+    pub dotted: bool,
+    /// A word starts with `_`, and may have nothing else.
+    pub underscored: bool,
+}
+
+/// Appends the words of `padded[range]`. At least 65 bytes must follow the range.
+#[inline]
+pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("popcnt")
+    {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { avx2::split(padded, range, words, left) };
+    }
+    split_with(classify, padded, range, words, left);
+}
+
+#[inline(always)]
+fn split_with(
+    classify: impl Fn(&[u8; 64]) -> Masks,
+    padded: &[u8],
+    range: Range<usize>,
+    words: &mut Vec<Span>,
+    left: &mut Leftovers,
+) {
+    // Starts and ends in turn. A block adds at most 64, and writes up to 8 past those.
+    let mut edges = [0u32; 128 + 64 + 8];
+    let mut count = 0;
+    let (mut letter_carry, mut digit_carry, mut word_carry) = (0, 0, 0);
+    let mut at = range.start;
+    while at <= range.end {
+        let block: &[u8; 65] = padded[at..].first_chunk().expect("the text is padded");
+        let masks = classify(block.first_chunk().expect("65 is more than 64"));
+        let remaining = range.end - at;
+        let (valid, next) = match remaining {
+            ..64 => ((1 << remaining) - 1, b' '),
+            64 => (u64::MAX, b' '),
+            _ => (u64::MAX, block[64]),
+        };
+        let (letter, digit) = (masks.letter & valid, masks.digit & valid);
+        let between = |class: u64, carry: u64, next: bool| {
+            (class << 1 | carry) & (class >> 1 | u64::from(next) << 63)
+        };
+        let in_letters = between(letter, letter_carry, is_letter(next));
+        let in_digits = between(digit, digit_carry, next.is_ascii_digit());
+        let word = letter
+            | digit
+            | masks.underscore & valid
+            | masks.apostrophe & in_letters
+            | (masks.apostrophe | masks.dot | masks.comma) & in_digits;
+        let mut changes = word ^ (word << 1 | word_carry);
+        left.dotted |= masks.dot & in_letters != 0;
+        left.underscored |= masks.underscore & word & changes != 0;
+        (letter_carry, digit_carry, word_carry) = (letter >> 63, digit >> 63, word >> 63);
+
+        let end = count + changes.count_ones() as usize;
+        while count < end {
+            for edge in &mut edges[count..count + 8] {
+                *edge = at as u32 + changes.trailing_zeros();
+                changes &= changes.wrapping_sub(1);
+            }
+            count += 8;
+        }
+        count = end;
+        if count >= 128 {
+            words.extend_from_slice(edges[..count].as_chunks().0);
+            edges[0] = edges[count - 1];
+            count %= 2;
+        }
+        at += 64;
+        interrupt::check_every(at / 64);
+    }
+    words.extend_from_slice(edges[..count].as_chunks().0);
+}
+
+#[inline]
+fn is_letter(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() | (byte >= 0x80)
+}
+
+fn classify(block: &[u8; 64]) -> Masks {
+    // Written so that the compiler vectorises the tests; a product gathers eight flags into a byte.
+    #[inline(always)]
+    fn mask(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
+        let flags = block.map(|byte| u8::from(test(byte)));
+        let gather = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags
+            .as_chunks()
+            .0
+            .iter()
+            .rev()
+            .fold(0, |mask, &eight| mask << 8 | gather(eight))
+    }
+    Masks {
+        letter: mask(block, is_letter),
+        digit: mask(block, |byte| byte.is_ascii_digit()),
+        underscore: mask(block, |byte| byte == b'_'),
+        apostrophe: mask(block, |byte| byte == b'\''),
+        dot: mask(block, |byte| byte == b'.'),
+        comma: mask(block, |byte| (byte == b',') | (byte == b';')),
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::*;
+
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
+        split_with(|block| classify(block), padded, range, words, left);
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn classify(block: &[u8; 64]) -> Masks {
+        let start = block.as_ptr().cast::<__m256i>();
+        // SAFETY: the block is two vectors long, and these loads need no alignment.
+        let (low, high) = unsafe { (_mm256_loadu_si256(start), _mm256_loadu_si256(start.add(1))) };
+        let bits = |vector| u64::from(_mm256_movemask_epi8(vector) as u32);
+        let all = |byte: u8| _mm256_set1_epi8(byte as i8);
+        let is = |vector, byte| _mm256_cmpeq_epi8(vector, all(byte));
+        let within = |vector, first: u8, last: u8| {
+            let offset = _mm256_sub_epi8(vector, all(first));
+            _mm256_cmpeq_epi8(_mm256_min_epu8(offset, all(last - first)), offset)
+        };
+        macro_rules! mask {
+            ($vector:ident => $test:expr) => {{
+                let test = |$vector| bits($test);
+                test(low) | test(high) << 32
+            }};
+        }
+        Masks {
+            letter: mask!(v => _mm256_or_si256(v, within(_mm256_or_si256(v, all(32)), b'a', b'z'))),
+            digit: mask!(v => within(v, b'0', b'9')),
+            underscore: mask!(v => is(v, b'_')),
+            apostrophe: mask!(v => is(v, b'\'')),
+            dot: mask!(v => is(v, b'.')),
+            comma: mask!(v => _mm256_or_si256(is(v, b','), is(v, b';'))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn every_processor_finds_the_same_words(text in "[aZ19_'.,;@\\[`{é /:]{0,700}") {
+            let padded = format!("{text}{:65}", "");
+            let (mut chosen, mut portable) = (Vec::new(), Vec::new());
+            let left = &mut Leftovers::default();
+            split(padded.as_bytes(), 0..text.len(), &mut chosen, left);
+            split_with(classify, padded.as_bytes(), 0..text.len(), &mut portable, left);
+            prop_assert_eq!(chosen, portable);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Keeps listed words and phrases whole: leftmost first, then longest.
+//!
+//! A match is a sequence of atoms. An atom is a word; and, where some phrase needs it, a symbol
+//! ("+" in "C++") or one character of a dictionary script. The table holds every phrase and each
+//! of its prefixes that ends an atom, so a word costs one look-up however long the list is.
+
+use super::chars::{Info, Kind};
+use super::{Span, range, span};
+use crate::interrupt;
+use crate::terms::{Term, TermTable};
+
+#[derive(Default, Clone, Copy)]
+struct Prefix {
+    is_phrase: bool,
+    goes_on: bool,
+}
+
+#[derive(Default)]
+pub struct Phrases {
+    table: TermTable<Prefix>,
+    has_symbols: bool,
+    has_dictionary_script: bool,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    atoms: Vec<Span>,
+    joined: Vec<Span>,
+}
+
+pub fn is_dictionary_script(c: char) -> bool {
+    !c.is_ascii() && Info::of(c).kind() == Kind::Dictionary
+}
+
+impl Phrases {
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// Adds a folded, trimmed phrase, which splits into `words`.
+    pub fn add(&mut self, phrase: &str, words: &[Span], buffers: &mut Buffers) {
+        let in_words: usize = words.iter().map(|&word| range(word).len()).sum();
+        self.has_symbols |= in_words + phrase.matches(' ').count() < phrase.len();
+        self.has_dictionary_script |= phrase.contains(is_dictionary_script);
+        for atom in self.atoms(phrase, words, &mut buffers.atoms) {
+            let end = atom[1] as usize;
+            let prefix = self.table.entry(phrase[..end].into());
+            *(if end == phrase.len() {
+                &mut prefix.is_phrase
+            } else {
+                &mut prefix.goes_on
+            }) = true;
+        }
+    }
+
+    fn atoms<'a>(&self, text: &str, words: &'a [Span], atoms: &'a mut Vec<Span>) -> &'a [Span] {
+        if !self.has_symbols && !self.has_dictionary_script {
+            return words;
+        }
+        let characters = |start: usize, end: usize, atoms: &mut Vec<Span>| {
+            for (at, c) in text[start..end].char_indices().filter(|&(_, c)| c != ' ') {
+                let next = span(start + at..start + at + c.len_utf8());
+                match atoms.last_mut() {
+                    Some(last) if last[1] == next[0] && is_combining(c) => last[1] = next[1],
+                    _ => atoms.push(next),
+                }
+            }
+        };
+        atoms.clear();
+        let mut at = 0;
+        for &word in words {
+            let (start, end) = (word[0] as usize, word[1] as usize);
+            if self.has_symbols {
+                characters(at, start, atoms);
+            }
+            match self.has_dictionary_script && text[start..].starts_with(is_dictionary_script) {
+                true => characters(start, end, atoms),
+                false => atoms.push(word),
+            }
+            at = end;
+        }
+        if self.has_symbols {
+            characters(at, text.len(), atoms);
+        }
+        atoms
+    }
+
+    /// Makes each phrase in `text` one of its `words`. `padded` is `text` and what follows it.
+    pub fn join(&self, text: &str, padded: &[u8], words: &mut Vec<Span>, buffers: &mut Buffers) {
+        let atoms = self.atoms(text, words, &mut buffers.atoms);
+        let joined = &mut buffers.joined;
+        joined.clear();
+        // Words from `word` on, less what lies before `done`, are still to be copied.
+        let (mut atom, mut word, mut done) = (0, 0, 0);
+        let mut copy_up_to = |limit: u32, done: u32, joined: &mut Vec<Span>| {
+            while let Some(&[start, end]) = words.get(word).filter(|word| word[0] < limit) {
+                let left = [start.max(done), end.min(limit)];
+                joined.extend(Some(left).filter(|left| left[0] < left[1]));
+                if end > limit {
+                    break;
+                }
+                word += 1;
+            }
+        };
+        let mut around = 0;
+        while atom < atoms.len() {
+            interrupt::check_every(atom);
+            let Some(length) = self.longest(padded, &atoms[atom..]) else {
+                atom += 1;
+                continue;
+            };
+            let phrase = [atoms[atom][0], atoms[atom + length - 1][1]];
+            // A match within one word changes nothing, or would break up a dictionary word.
+            around += words[around..]
+                .iter()
+                .take_while(|word| word[1] <= phrase[0])
+                .count();
+            if words
+                .get(around)
+                .is_some_and(|word| word[0] <= phrase[0] && phrase[1] <= word[1])
+            {
+                atom += length;
+                continue;
+            }
+            copy_up_to(phrase[0], done, joined);
+            joined.push(phrase);
+            (atom, done) = (atom + length, phrase[1]);
+        }
+        if !joined.is_empty() {
+            copy_up_to(u32::MAX, done, joined);
+            std::mem::swap(words, joined);
+        }
+    }
+
+    /// How many of `atoms` the longest phrase at their start covers.
+    #[inline]
+    fn longest(&self, padded: &[u8], atoms: &[Span]) -> Option<usize> {
+        let mut longest = None;
+        for (count, atom) in atoms.iter().enumerate() {
+            let so_far = Term::within(padded, range([atoms[0][0], atom[1]]));
+            let prefix = self.table.get(so_far).copied().unwrap_or_default();
+            if prefix.is_phrase {
+                longest = Some(count + 1);
+            }
+            if !prefix.goes_on {
+                break;
+            }
+        }
+        longest
+    }
+}
+
+fn is_combining(c: char) -> bool {
+    let info = Info::of(c);
+    info.kind() == Kind::Mark || info.kind() == Kind::Dictionary && !info.is_alphanumeric()
+}

@@ -1,0 +1,18 @@
+//! A corpus's counts: gathering them, their flat format, and models made from models.
+
+mod algebra;
+mod counter;
+mod format;
+mod json;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use algebra::{Limits, aligned, prune, subtract};
+pub use counter::Counter;
+use format::checksum;
+pub use format::{ARRAY_SPEC, Entry, Header, Totals};
+pub use json::{from_json, to_json, validate};
+pub use reader::{Found, Model, common_spec, search};
+pub use writer::{Writer, excerpt};

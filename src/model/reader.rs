@@ -1,0 +1,129 @@
+//! Reads a model in place: whole, or a few blocks at a time.
+
+use std::ops::{Deref, Range};
+
+use super::format::{Entry, FANOUT, Header, Totals, corrupt, take_child};
+use crate::error::{Error, Result};
+use crate::interrupt;
+
+/// What a model knows of a term.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Found {
+    /// The term's number in byte order, from 1.
+    pub feature: u32,
+    pub df: u64,
+}
+
+/// Finds `term` in a model of `size` bytes, of which `read` gives any range. `with` gets the
+/// term's feature number and entry.
+pub fn search<B: Deref<Target = [u8]>, T>(
+    header: &Header,
+    size: usize,
+    read: impl Fn(Range<usize>) -> B,
+    term: &[u8],
+    with: impl FnOnce(u32, Entry) -> T,
+) -> Result<Option<T>> {
+    let (mut block, mut number) = (header.root..size, 0);
+    for _ in 0..header.height() {
+        let bytes = read(block);
+        let mut rest = &*bytes;
+        let children = std::iter::from_fn(|| take_child(&mut rest));
+        let Some((position, (_, child))) = children
+            .take_while(|(first, _)| !precedes(term, first))
+            .enumerate()
+            .last()
+        else {
+            return Ok(None);
+        };
+        if child.end > size {
+            return Err(corrupt("a block lies past its end"));
+        }
+        (block, number) = (child, number * FANOUT + position);
+    }
+    let bytes = read(block);
+    let mut rest = &*bytes;
+    let mut entries = std::iter::from_fn(|| Entry::take(&mut rest)).enumerate();
+    let found = entries.find(|(_, entry)| entry.term == term);
+    Ok(found.map(|(position, entry)| with((number * FANOUT + position + 1) as u32, entry)))
+}
+
+/// `a < b`, without a call: neighbouring terms differ within a few bytes.
+#[inline]
+fn precedes(a: &[u8], b: &[u8]) -> bool {
+    a.iter()
+        .zip(b)
+        .find(|(a, b)| a != b)
+        .map_or(a.len() < b.len(), |(a, b)| a < b)
+}
+
+/// A whole model in memory.
+#[derive(Clone)]
+pub struct Model<'a> {
+    header: Header,
+    spec: &'a str,
+    bytes: &'a [u8],
+}
+
+impl<'a> Model<'a> {
+    /// Opens bytes that a [`super::Writer`] wrote or [`super::validate`] passed.
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        let header = Header::read(bytes, bytes.len())?;
+        let spec = str::from_utf8(&bytes[header.spec()]).map_err(corrupt)?;
+        Ok(Self {
+            header,
+            spec,
+            bytes,
+        })
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.header.totals
+    }
+
+    /// The analyzer's spec: [`super::ARRAY_SPEC`] for arrays, and empty if there are no documents.
+    pub fn spec(&self) -> &'a str {
+        self.spec
+    }
+
+    pub fn term_count(&self) -> usize {
+        self.header.terms as usize
+    }
+
+    /// The terms in byte order.
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> + Clone + use<'a> {
+        let mut rest = &self.bytes[self.header.leaves.clone()];
+        (0..self.term_count()).map_while(move |step| {
+            interrupt::check_every(step);
+            Entry::take(&mut rest)
+        })
+    }
+
+    pub fn find(&self, term: &[u8]) -> Result<Option<Found>> {
+        let found = |feature, entry: Entry| Found {
+            feature,
+            df: entry.df,
+        };
+        search(
+            &self.header,
+            self.bytes.len(),
+            |range| &self.bytes[range],
+            term,
+            found,
+        )
+    }
+}
+
+/// The spec that two models share. An empty one, of no documents, agrees with any.
+pub fn common_spec<'a>(left: &'a str, right: &'a str) -> Result<&'a str> {
+    if left.is_empty() || right.is_empty() || left == right {
+        return Ok(if left.is_empty() { right } else { left });
+    }
+    Err(Error::AnalyzerMismatch {
+        left: left.to_owned(),
+        right: right.to_owned(),
+    })
+}

@@ -1,0 +1,151 @@
+//! Writes a model from its terms in byte order.
+
+use allocator_api2::alloc::Allocator;
+use allocator_api2::vec::Vec;
+
+use super::format::{Entry, FANOUT, Header, MAX_BYTES, MAX_COUNT, Totals};
+use crate::error::{Error, Result};
+use crate::{interrupt, varint};
+
+pub struct Writer<A: Allocator> {
+    out: Vec<u8, A>,
+    totals: Totals,
+    terms: usize,
+    leaves: usize,
+    /// Where each block of the leaves starts.
+    blocks: std::vec::Vec<usize>,
+    spellings: std::vec::Vec<u8>,
+}
+
+#[inline]
+fn put_bytes<A: Allocator>(out: &mut Vec<u8, A>, bytes: &[u8]) {
+    varint::put(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+impl<A: Allocator> Writer<A> {
+    /// A model of no documents has no analyzer, whatever `spec` says.
+    pub fn new(spec: &str, totals: Totals, memory: A) -> Self {
+        let (spec, totals) = if totals.docs == 0 {
+            ("", Totals::default())
+        } else {
+            (spec, totals)
+        };
+        let mut out = Vec::with_capacity_in(1024, memory);
+        out.resize(Header::SIZE, 0);
+        out.extend_from_slice(spec.as_bytes());
+        let (blocks, spellings) = Default::default();
+        Self {
+            leaves: out.len(),
+            out,
+            totals,
+            terms: 0,
+            blocks,
+            spellings,
+        }
+    }
+
+    /// Adds a term after all smaller ones. `spellings` are those other than the term, in order.
+    #[inline]
+    pub fn push<'a>(
+        &mut self,
+        term: &[u8],
+        df: u64,
+        count: u64,
+        spellings: impl IntoIterator<Item = (&'a [u8], u64)>,
+    ) -> Result<()> {
+        if self.terms.is_multiple_of(FANOUT) {
+            self.blocks.push(self.out.len());
+        }
+        interrupt::check_every(self.terms);
+        self.terms += 1;
+        self.spellings.clear();
+        for (spelling, count) in spellings {
+            varint::put(&mut self.spellings, spelling.len() as u64);
+            self.spellings.extend_from_slice(spelling);
+            varint::put(&mut self.spellings, count);
+        }
+        put_bytes(&mut self.out, term);
+        varint::put(&mut self.out, df);
+        varint::put(
+            &mut self.out,
+            count << 1 | u64::from(!self.spellings.is_empty()),
+        );
+        if !self.spellings.is_empty() {
+            put_bytes(&mut self.out, &self.spellings);
+        }
+        self.check_size()
+    }
+
+    /// Adds a term of another model.
+    #[inline]
+    pub fn copy(&mut self, entry: Entry) -> Result<()> {
+        self.push(entry.term, entry.df, entry.count, entry.spellings())
+    }
+
+    #[inline]
+    fn check_size(&self) -> Result<()> {
+        if self.out.len() > MAX_BYTES {
+            Err(Error::too_large("model", "1 GB"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8, A>> {
+        if self.totals.docs.max(self.totals.length) > MAX_COUNT {
+            return Err(Error::too_large("model", "2^62 documents or occurrences"));
+        }
+        let leaves = self.leaves..self.out.len();
+        let (mut blocks, mut root) = (std::mem::take(&mut self.blocks), leaves.start);
+        while blocks.len() > 1 {
+            root = self.out.len();
+            blocks.push(root);
+            let mut parents = std::vec::Vec::new();
+            for (number, block) in blocks.windows(2).enumerate() {
+                if number % FANOUT == 0 {
+                    parents.push(self.out.len());
+                }
+                // At every level a block opens with its first term.
+                let mut rest = &self.out[block[0]..];
+                varint::take_bytes(&mut rest);
+                self.out
+                    .extend_from_within(block[0]..self.out.len() - rest.len());
+                varint::put(&mut self.out, block[0] as u64);
+                varint::put(&mut self.out, (block[1] - block[0]) as u64);
+            }
+            blocks = parents;
+        }
+        self.check_size()?;
+        let header = Header {
+            checksum: 0,
+            totals: self.totals,
+            terms: self.terms as u32,
+            leaves,
+            root,
+        };
+        self.out[..Header::SIZE].copy_from_slice(&header.to_bytes());
+        let checksum = super::checksum(&self.out);
+        self.out[..checksum.len()].copy_from_slice(&checksum);
+        Ok(self.out)
+    }
+}
+
+/// A model that knows the totals and only some terms' document frequencies: enough to score those
+/// terms under a weighting without a norm. Terms come in any order, and a df of 0 is left out.
+pub fn excerpt<'a, A: Allocator>(
+    spec: &str,
+    totals: Totals,
+    doc_freqs: impl Iterator<Item = (&'a [u8], u64)>,
+    memory: A,
+) -> Result<Vec<u8, A>> {
+    let mut sorted: std::vec::Vec<_> = doc_freqs
+        .filter(|&(_, df)| df > 0 && totals.docs > 0)
+        .collect();
+    sorted.sort_unstable();
+    let mut writer = Writer::new(spec, totals, memory);
+    sorted
+        .into_iter()
+        .try_for_each(|(term, df)| writer.push(term, df, df, []))?;
+    writer.finish()
+}
