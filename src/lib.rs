@@ -4,6 +4,8 @@ pub mod analysis;
 pub mod error;
 pub mod interrupt;
 pub mod model;
+#[cfg(feature = "pg")]
+mod pg;
 pub mod scoring;
 pub mod terms;
 #[cfg(test)]

@@ -16,6 +16,14 @@ pub struct Query {
 }
 
 impl Query {
+    /// The terms of `text` under an analyzer, or else `text` as one term.
+    pub fn new(analyzer: Option<&Analyzer>, text: &str) -> Self {
+        analyzer.map_or_else(
+            || Self::verbatim(text),
+            |analyzer| Self::analyze(analyzer, text),
+        )
+    }
+
     /// The terms of `text`.
     pub fn analyze(analyzer: &Analyzer, text: &str) -> Self {
         let mut terms = TermTable::default();
@@ -30,7 +38,7 @@ impl Query {
     }
 
     /// One term, as written.
-    pub fn verbatim(term: &str) -> Self {
+    fn verbatim(term: &str) -> Self {
         let mut terms = TermTable::default();
         *terms.entry(term.into()) = 1;
         Self {

@@ -111,7 +111,7 @@ pub fn subtract<A: Allocator>(whole: &Model, part: &Model, memory: A) -> Result<
 }
 
 /// Which terms pruning keeps.
-#[derive(Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Limits {
     /// A share of the documents if below 1, or else a count.
     pub min_df: Option<f64>,

@@ -1,6 +1,10 @@
 //! Reads a model in place: whole, or a few blocks at a time.
 
+use std::cmp::Reverse;
 use std::ops::{Deref, Range};
+
+use allocator_api2::alloc::Allocator;
+use allocator_api2::vec::Vec;
 
 use super::format::{Entry, FANOUT, Header, Totals, corrupt, take_child};
 use crate::error::{Error, Result};
@@ -19,13 +23,13 @@ pub struct Found {
 pub fn search<B: Deref<Target = [u8]>, T>(
     header: &Header,
     size: usize,
-    read: impl Fn(Range<usize>) -> B,
+    read: impl Fn(Range<usize>) -> Result<B>,
     term: &[u8],
     with: impl FnOnce(u32, Entry) -> T,
 ) -> Result<Option<T>> {
     let (mut block, mut number) = (header.root..size, 0);
     for _ in 0..header.height() {
-        let bytes = read(block);
+        let bytes = read(block)?;
         let mut rest = &*bytes;
         let children = std::iter::from_fn(|| take_child(&mut rest));
         let Some((position, (_, child))) = children
@@ -40,7 +44,7 @@ pub fn search<B: Deref<Target = [u8]>, T>(
         }
         (block, number) = (child, number * FANOUT + position);
     }
-    let bytes = read(block);
+    let bytes = read(block)?;
     let mut rest = &*bytes;
     let mut entries = std::iter::from_fn(|| Entry::take(&mut rest)).enumerate();
     let found = entries.find(|(_, entry)| entry.term == term);
@@ -102,6 +106,22 @@ impl<'a> Model<'a> {
         })
     }
 
+    /// The `top` terms in the most documents, with their feature numbers.
+    pub fn commonest<A: Allocator>(&self, top: usize, memory: A) -> Vec<(u32, Entry<'a>), A> {
+        let rank = |&(feature, entry): &(u32, Entry)| (Reverse(entry.df), feature);
+        let mut terms = Vec::new_in(memory);
+        for term in (1..).zip(self.entries()) {
+            terms.push(term);
+            if terms.len() >= top.saturating_mul(2).max(1024) {
+                terms.select_nth_unstable_by_key(top, rank);
+                terms.truncate(top);
+            }
+        }
+        terms.sort_unstable_by_key(rank);
+        terms.truncate(top);
+        terms
+    }
+
     pub fn find(&self, term: &[u8]) -> Result<Option<Found>> {
         let found = |feature, entry: Entry| Found {
             feature,
@@ -110,7 +130,7 @@ impl<'a> Model<'a> {
         search(
             &self.header,
             self.bytes.len(),
-            |range| &self.bytes[range],
+            |range| Ok(&self.bytes[range]),
             term,
             found,
         )

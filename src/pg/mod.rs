@@ -1,0 +1,30 @@
+//! The extension: everything that knows PostgreSQL. The DDL is in `sql/`.
+
+#[macro_use]
+mod call;
+#[macro_use]
+mod rows;
+
+mod aggregates;
+mod analyzers;
+mod cached;
+mod error;
+mod memory;
+mod model_argument;
+mod models;
+mod planner;
+
+mod scores;
+mod text;
+mod vectors;
+
+use pgrx::pg_guard;
+
+pgrx::pg_module_magic!(name, version);
+
+#[pg_guard]
+pub extern "C-unwind" fn _PG_init() {
+    crate::interrupt::set_hook(|| {
+        pgrx::check_for_interrupts!();
+    });
+}
