@@ -154,8 +154,11 @@ impl AnalyzerSettings {
             ("char_ngrams", self.char_ngrams, MAX_CHAR_NGRAMS),
         ];
         for (name, size, most) in sizes {
-            if size.is_some_and(|size| !(1..=most).contains(&size)) {
-                return Err(Error::bad_value(name, format!("must be from 1 to {most}")));
+            if let Some(size) = size.filter(|size| !(1..=most).contains(size)) {
+                return Err(Error::bad_value(
+                    name,
+                    format!("must be from 1 to {most}, not {size}"),
+                ));
             }
         }
         self.ngrams.take_if(|size| *size == 1);

@@ -57,15 +57,18 @@ pub unsafe fn run<R: Reply>(
     body: impl FnOnce(&Call) -> Result<R>,
 ) -> Datum {
     let guarded = || {
-        let reply = body(&Call(info)).unwrap_or_else(|error| super::error::raise(error));
-        reply.into_datum().unwrap_or_else(|| {
-            // SAFETY: `info` is valid until we return.
-            unsafe { (*info).isnull = true };
-            Datum::null()
-        })
+        body(&Call(info))
+            .map(Reply::into_datum)
+            .map_err(|error| super::error::word(error).for_server())
     };
-    // SAFETY: this is the outermost Rust frame, where a panic must become an error.
-    unsafe { pg_sys::panic::pgrx_extern_c_guard(guarded) }
+    // SAFETY: this is the outermost Rust frame, where a panic must become an error, and where
+    // nothing is left to drop. `info` is valid until we return.
+    unsafe {
+        let reply =
+            pg_sys::panic::pgrx_extern_c_guard(guarded).unwrap_or_else(|error| error.throw());
+        (*info).isnull = reply.is_none();
+        reply.unwrap_or(Datum::null())
+    }
 }
 
 /// A result or a column. `None` is NULL.

@@ -95,6 +95,13 @@ pub fn datum(text: &[u8]) -> Datum {
     memory::varlena(&to_server(text, analysis::stand_ins))
 }
 
+/// A C string in the current context, for an error.
+pub fn message(text: &str) -> *const std::ffi::c_char {
+    let text = to_server(text.as_bytes(), analysis::stand_ins);
+    // SAFETY: the pointer and length are a slice's.
+    unsafe { pg_sys::pnstrdup(text.as_ptr().cast(), text.len()) }
+}
+
 /// A `cstring` value, from JSON or ASCII. It reads back as the same characters.
 pub fn cstring(mut text: Buffer) -> Result<Datum> {
     if let Cow::Owned(converted) = to_server(text.bytes(), |_| std::iter::empty()) {

@@ -166,7 +166,7 @@ sql_function! {
     fn tfidf_dense(call) {
         let vector = vector(call, 0)?;
         if vector.dimensions() > MAX_DENSE {
-            return Err(Error::too_large("dense vector", format!("{MAX_DENSE} dimensions")));
+            return Err(Error::too_large("dense vector", format!("{MAX_DENSE} dimensions, and it has {}", vector.dimensions())));
         }
         let length = vector.dimensions() as usize;
         let mut array = Buffer::array("dense vector")?;

@@ -138,7 +138,7 @@ impl WeightingSettings {
             require(
                 "epsilon",
                 (0.0..1.0).contains(&epsilon),
-                "must be at least 0 and below 1",
+                &format!("must be at least 0 and below 1, not {epsilon}"),
             )?;
             let applies = built.idf == Idf::Classic || epsilon == 0.0;
             require("epsilon", applies, "applies only to the classic idf")?;
@@ -153,7 +153,7 @@ impl WeightingSettings {
             require(
                 name,
                 (0.0..=most).contains(&value),
-                &format!("must be from 0 to {most}"),
+                &format!("must be from 0 to {most}, not {value}"),
             )?;
             require(name, built.tf == Tf::Bm25, "applies only to the bm25 tf")?;
             *field = value;
