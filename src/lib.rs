@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod error;
+pub mod index;
 pub mod interrupt;
 pub mod model;
 #[cfg(feature = "pg")]

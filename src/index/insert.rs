@@ -1,0 +1,65 @@
+//! Adding one entry, and the share of upkeep that falls to its writer.
+
+use super::batch::Batch;
+use super::space::{Held, Space};
+use super::store::{Lock, Store, pause};
+use super::{Result, Tid, pending, upkeep};
+use crate::analysis::Analyzer;
+
+/// Every query reads the pending pages, so they are flushed once this many are full.
+const FLUSH_PAGES: usize = 16;
+/// From here on a writer waits for the flush lock.
+const MAX_PENDING_PAGES: usize = 128;
+
+/// Buffers that are reused from one entry to the next.
+#[derive(Default)]
+pub struct Inserter {
+    batch: Batch,
+    record: Vec<u8>,
+}
+
+impl Inserter {
+    /// Adds an entry. Now and then that includes a flush and one short step of merging.
+    pub fn insert(
+        &mut self,
+        store: &dyn Store,
+        tid: Tid,
+        doc: Option<&str>,
+        analyzer: &Analyzer,
+        memory: usize,
+    ) -> Result<()> {
+        // Taken, so that a huge document's buffers are freed however this ends.
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.clear();
+        batch.add(tid, doc, analyzer)?;
+        let is_merge_due = if pending::encode(&batch, store.page_size(), &mut self.record) {
+            self.batch = batch;
+            self.append(store, memory)?
+        } else {
+            Held::wait(store, Lock::Flush, |flush| {
+                let segment = batch.write(Space::Shared(flush))?;
+                pause(store, "insert-before-publish");
+                flush.publish(|meta| meta.segments.push(segment.clone()))?;
+                upkeep::merge_small(flush, memory)
+            })?
+        };
+        if is_merge_due {
+            upkeep::advance_large(store, memory)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Returns whether a large merge is due.
+    fn append(&self, store: &dyn Store, memory: usize) -> Result<bool> {
+        let flush = |flush| {
+            upkeep::flush_sealed(flush, FLUSH_PAGES)?;
+            upkeep::merge_small(flush, memory)
+        };
+        match pending::append(store, &self.record)?.unwrap_or(0) {
+            ..=FLUSH_PAGES => Ok(false),
+            MAX_PENDING_PAGES.. => Held::wait(store, Lock::Flush, flush),
+            _ => Ok(Held::attempt(store, Lock::Flush, flush)?.unwrap_or(false)),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The entries that hold any or all of some terms, in no particular order.
+
+use super::bits::Bitmap;
+use super::dictionary::List;
+use super::segment::Segment;
+use super::store::Pages;
+use super::view::View;
+use super::{Result, Tid};
+
+const BATCH: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Match {
+    Any,
+    All,
+}
+
+impl View {
+    /// Emits, in batches, exactly the live entries that match. With no terms none does.
+    pub fn matching(
+        &self,
+        pages: &dyn Pages,
+        terms: &[&[u8]],
+        mode: Match,
+        emit: &mut dyn FnMut(&[Tid]),
+    ) -> Result<()> {
+        let needed = if mode == Match::All {
+            terms.len().max(1)
+        } else {
+            1
+        };
+        let mut batch = Vec::new();
+        let mut push = |tid| {
+            batch.push(tid);
+            if batch.len() == BATCH {
+                emit(&batch);
+                batch.clear();
+            }
+        };
+        let held = self.pending_matches(terms)?;
+        for (entry, _) in self
+            .pending
+            .entries
+            .iter()
+            .zip(held)
+            .filter(|(_, held)| *held >= needed)
+        {
+            push(entry.tid);
+        }
+        for segment in &self.meta.segments {
+            let lists = segment.lists(pages, terms)?;
+            if lists.len() >= needed {
+                let docs = match mode {
+                    Match::Any => union(pages, segment, &lists)?,
+                    Match::All => intersection(pages, segment, lists)?,
+                };
+                live_tids(pages, segment, &docs, &mut push)?;
+            }
+        }
+        if !batch.is_empty() {
+            emit(&batch);
+        }
+        Ok(())
+    }
+
+    /// How many of `terms` each pending entry holds.
+    fn pending_matches(&self, terms: &[&[u8]]) -> Result<Vec<usize>> {
+        let mut held = vec![0; self.pending.entries.len()];
+        for term in terms {
+            self.pending
+                .postings(term)?
+                .iter()
+                .for_each(|&(nth, _)| held[nth] += 1);
+        }
+        Ok(held)
+    }
+}
+
+impl Segment {
+    /// The lists of those `terms` that the segment has.
+    pub(super) fn lists(&self, pages: &dyn Pages, terms: &[&[u8]]) -> Result<Vec<List>> {
+        let mut dictionary = self.terms(pages);
+        terms
+            .iter()
+            .filter_map(|term| dictionary.find(term).transpose())
+            .collect()
+    }
+}
+
+pub fn union(pages: &dyn Pages, segment: &Segment, lists: &[List]) -> Result<Bitmap> {
+    let mut docs = Bitmap::new(segment.entries());
+    let mut postings = segment.cursor(pages);
+    for &list in lists {
+        postings.open(list)?;
+        postings.for_each(0, u32::MAX, |doc, _| docs.insert(doc))?;
+    }
+    Ok(docs)
+}
+
+fn intersection(pages: &dyn Pages, segment: &Segment, mut lists: Vec<List>) -> Result<Bitmap> {
+    lists.sort_unstable_by_key(|list| list.df);
+    let mut docs = union(pages, segment, &lists[..1])?;
+    let mut postings = segment.cursor(pages);
+    for &list in &lists[1..] {
+        postings.open(list)?;
+        let mut kept = Bitmap::new(segment.entries());
+        for doc in docs.iter() {
+            if postings.count(doc)? > 0 {
+                kept.insert(doc);
+            }
+        }
+        docs = kept;
+    }
+    Ok(docs)
+}
+
+fn live_tids(
+    pages: &dyn Pages,
+    segment: &Segment,
+    docs: &Bitmap,
+    push: &mut impl FnMut(Tid),
+) -> Result<()> {
+    let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
+    // Many TIDs are worth a walk over all, since the host takes them faster in their own order.
+    if docs.iter().nth(segment.entries() as usize / 4).is_some() {
+        let mut nth = 0;
+        while let Some((tid, doc)) = tids.nth(nth)? {
+            if docs.contains(doc) && liveness.is_live(doc)? {
+                push(tid);
+            }
+            nth += 1;
+        }
+    } else {
+        for doc in docs.iter() {
+            if liveness.is_live(doc)? {
+                push(tids.of(doc)?);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,204 @@
+//! The metapage: everything that can change, so that one write publishes any change.
+//!
+//! Layout: magic, version, checksum of the body and size of the body, 4 bytes each; then the body,
+//! a [`Meta`] record. A page that it does not name is free, so no page can leak.
+
+use super::blob::{Blob, Extent};
+use super::codec::{self, Codec, checksum, fixed, record};
+use super::pending::Slot;
+use super::segment::Segment;
+use super::store::{self, Pages, Store};
+use super::{Error, Result, ensure};
+
+pub const VERSION: u32 = 1;
+const MAGIC: &[u8; 4] = b"tfid";
+const HEADER: usize = 16;
+
+#[derive(Clone, Default)]
+pub struct Meta {
+    /// The pending pages, newest first. All but the newest are sealed.
+    pub pending: Vec<Slot>,
+    pub build_id: u64,
+    /// Counts the times that entries were marked dead.
+    pub epoch: u64,
+    /// Counts the changes to this record.
+    pub sequence: u64,
+    /// The next id for a blob or a pending page.
+    pub next_id: u64,
+    pub label: Blob,
+    pub segments: Vec<Segment>,
+    /// The unfinished merge of the claimed segments.
+    pub merge: Option<Paused>,
+    /// Pages that a lock's holder is filling.
+    pub reserved: Vec<Reservation>,
+}
+record!(Meta: pending, build_id, epoch, sequence, next_id, label, segments, merge, reserved);
+
+#[derive(Clone)]
+pub struct Paused {
+    pub output: Blob,
+    pub progress: Blob,
+}
+record!(Paused: output, progress);
+
+#[derive(Clone)]
+pub struct Reservation {
+    /// The [`Lock`](super::Lock), as an integer.
+    pub lock: u8,
+    pub extent: Extent,
+}
+record!(Reservation: lock, extent);
+
+impl Meta {
+    pub fn read(pages: &dyn Pages) -> Result<Self> {
+        store::read(pages, 0, |page| Self::decode(page, pages.page_size()))
+    }
+
+    /// The newest pending page, without decoding the rest.
+    pub fn tail(pages: &dyn Pages) -> Result<Option<Slot>> {
+        store::read(pages, 0, |page| {
+            let bytes = &mut body(page)?;
+            (codec::take::<usize>(bytes)? > 0)
+                .then(|| codec::take(bytes))
+                .transpose()
+        })
+    }
+
+    /// Applies `change` atomically.
+    pub fn change(
+        store: &dyn Store,
+        mut change: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        store::update(store, &[0], |pages| {
+            let mut meta = Self::decode(pages[0], store.page_size())?;
+            change(&mut meta)?;
+            meta.encode(pages[0])?;
+            Ok(true)
+        })?;
+        Ok(())
+    }
+
+    pub fn decode(page: &[u8], page_size: usize) -> Result<Self> {
+        let meta: Self = codec::take(&mut body(page)?)?;
+        let counters = meta.epoch | meta.sequence | meta.next_id;
+        ensure(
+            counters < 1 << 63,
+            "a counter on the metapage is out of range",
+        )?;
+        meta.blobs().try_for_each(|blob| blob.validate(page_size))?;
+        meta.reserved
+            .iter()
+            .try_for_each(|reserved| reserved.extent.validate())?;
+        meta.pending
+            .iter()
+            .try_for_each(|slot| slot.extent().validate())?;
+        meta.segments.iter().try_for_each(Segment::validate)?;
+        Ok(meta)
+    }
+
+    /// Writes the next version of the record over `page`.
+    pub fn encode(&mut self, page: &mut [u8]) -> Result<()> {
+        self.sequence += 1;
+        let body = self.body();
+        let room = page.get_mut(HEADER..HEADER + body.len());
+        room.ok_or(Error::Limit("the index has too many segments"))?
+            .copy_from_slice(&body);
+        page[..4].copy_from_slice(MAGIC);
+        for (at, word) in [(4, VERSION), (8, checksum(&body)), (12, body.len() as u32)] {
+            page[at..at + 4].copy_from_slice(&word.to_le_bytes());
+        }
+        Ok(())
+    }
+
+    fn body(&self) -> Vec<u8> {
+        let mut body = Vec::new();
+        self.put(&mut body);
+        body
+    }
+
+    /// Whether the record fills so much of the page that writers should shrink it.
+    pub fn is_crowded(&self) -> bool {
+        self.body().len() > 4096
+    }
+
+    pub fn new_id(&mut self) -> u64 {
+        self.next_id += 1;
+        self.next_id - 1
+    }
+
+    /// The blobs that readers use.
+    pub fn published(&self) -> impl Iterator<Item = &Blob> {
+        self.segments
+            .iter()
+            .flat_map(Segment::blobs)
+            .chain([&self.label])
+    }
+
+    fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        let paused = self
+            .merge
+            .iter()
+            .flat_map(|paused| [&paused.output, &paused.progress]);
+        self.published().chain(paused)
+    }
+
+    /// Every extent that has an owner, ascending.
+    pub fn owned(&self) -> Vec<Extent> {
+        let mut owned = vec![Extent { start: 0, pages: 1 }];
+        owned.extend(self.blobs().flat_map(|blob| &blob.extents));
+        owned.extend(self.pending.iter().map(Slot::extent));
+        owned.extend(self.reserved.iter().map(|reserved| reserved.extent));
+        owned.sort_unstable_by_key(|extent| extent.start);
+        owned
+    }
+}
+
+fn body(page: &[u8]) -> Result<&[u8]> {
+    ensure(page.starts_with(MAGIC), "the metapage is not one")?;
+    let [version, sum, size] = [4, 8, 12].map(|at| fixed::<4>(&page[at..]) as u32);
+    if version != VERSION {
+        return Err(Error::Version(version));
+    }
+    let body = page[HEADER..]
+        .get(..size as usize)
+        .filter(|body| checksum(body) == sum);
+    body.ok_or(Error::Damaged("the metapage fails its checksum"))
+}
+
+/// Reads a page that should be stamped with `owner`'s id, as every page but the metapage is.
+pub fn read_owned<T>(
+    pages: &dyn Pages,
+    page: u32,
+    owner: u64,
+    mut visit: impl FnMut(&[u8]) -> Result<T>,
+) -> Result<T> {
+    let found = store::read(pages, page, |bytes| {
+        (fixed::<8>(bytes) == owner)
+            .then(|| visit(bytes))
+            .transpose()
+    })?;
+    found.ok_or_else(|| explain_stamp(pages, owner))
+}
+
+/// Why a page does not bear `owner`'s stamp: it was freed, unless the owner still exists.
+pub fn explain_stamp(pages: &dyn Pages, owner: u64) -> Error {
+    let exists = |meta: Meta| {
+        meta.blobs().any(|blob| blob.id == owner)
+            || meta.pending.iter().any(|slot| slot.id == owner)
+    };
+    match Meta::read(pages).map(exists) {
+        Ok(true) => Error::Damaged("a page does not belong to its owner"),
+        Ok(false) => Error::Stale,
+        Err(error) => error,
+    }
+}
+
+/// The number that moves whenever entries are marked dead.
+pub fn epoch(pages: &dyn Pages) -> Result<u64> {
+    Ok(Meta::read(pages)?.epoch)
+}
+
+/// The bytes given to the build.
+pub fn label(pages: &dyn Pages) -> Result<Vec<u8>> {
+    Meta::read(pages)?.label.read_all(pages)
+}

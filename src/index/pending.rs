@@ -1,0 +1,234 @@
+//! The pending area: entries appended one at a time, which every query reads until they are flushed.
+//!
+//! Layout of a page: its id (8 bytes), the bytes in use (2), whether it is sealed (2), records.
+//! A record is a TID (6 bytes), the length and the size of the cells (varints), and the cells: a
+//! varint size, a term, and a count (1 byte). A term takes several cells if its count is over 255.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::batch::Batch;
+use super::blob::{Extent, HEADER};
+use super::codec::{self, Codec, fixed, record};
+use super::meta::{self, Meta};
+use super::store::{self, Pages, Store, pause};
+use super::{Error, NULL_LENGTH, Result, Tid, ensure, space};
+use crate::interrupt;
+use crate::terms::Term;
+
+const MALFORMED: &str = "a pending page is malformed";
+const USED: usize = 8;
+const SEALED: usize = 10;
+
+/// A pending page.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Slot {
+    page: u32,
+    pub id: u64,
+}
+record!(Slot: page, id);
+
+impl Slot {
+    pub fn extent(&self) -> Extent {
+        Extent {
+            start: self.page,
+            pages: 1,
+        }
+    }
+
+    /// Appends `record` if it fits, and otherwise seals the page. Returns whether it was appended.
+    fn append_or_seal(self, store: &dyn Store, record: Option<&[u8]>) -> Result<bool> {
+        let (mut is_ours, mut is_appended) = (false, false);
+        store::update(store, &[self.page], |pages| {
+            let page = &mut *pages[0];
+            is_ours = fixed::<8>(page) == self.id;
+            if !is_ours || page[SEALED] != 0 {
+                return Ok(false);
+            }
+            is_appended = record.map_or(Ok(false), |record| push(page, record))?;
+            page[SEALED] = u8::from(!is_appended);
+            Ok(true)
+        })?;
+        if is_ours {
+            return Ok(is_appended);
+        }
+        match meta::explain_stamp(store, self.id) {
+            Error::Stale => Ok(false),
+            error => Err(error),
+        }
+    }
+
+    /// Stops all further appends to the page.
+    pub fn seal(self, store: &dyn Store) -> Result<()> {
+        self.append_or_seal(store, None).map(drop)
+    }
+}
+
+fn records(page: &[u8]) -> Result<&[u8]> {
+    page[HEADER..]
+        .get(..fixed::<2>(&page[USED..]) as usize)
+        .ok_or(Error::Damaged(MALFORMED))
+}
+
+fn push(page: &mut [u8], record: &[u8]) -> Result<bool> {
+    let used = records(page)?.len();
+    let Some(room) = page[HEADER + used..].get_mut(..record.len()) else {
+        return Ok(false);
+    };
+    room.copy_from_slice(record);
+    page[USED..SEALED].copy_from_slice(&((used + record.len()) as u16).to_le_bytes());
+    Ok(true)
+}
+
+/// Encodes the batch's first entry as `record`, unless that would not fit a page.
+pub fn encode(batch: &Batch, page_size: usize, record: &mut Vec<u8>) -> bool {
+    let (tid, length, cells) = batch.entry(0);
+    record.clear();
+    for (term, count) in cells {
+        if record.len() + term.len() > page_size {
+            return false;
+        }
+        term.len().put(record);
+        record.extend_from_slice(&term);
+        record.push(count);
+    }
+    let size = record.len();
+    record.extend_from_slice(&tid.0.to_le_bytes()[..6]);
+    length.put(record);
+    size.put(record);
+    record.rotate_left(size);
+    record.len() <= page_size - HEADER
+}
+
+/// Appends a record. If that took a new page, returns how many are now pending.
+pub fn append(store: &dyn Store, record: &[u8]) -> Result<Option<usize>> {
+    loop {
+        interrupt::check();
+        let tail = Meta::tail(store)?;
+        pause(store, "insert-after-tail");
+        if let Some(tail) = tail
+            && tail.append_or_seal(store, Some(record))?
+        {
+            return Ok(None);
+        }
+        if let Some(pages) = add_page(store, tail, record)? {
+            return Ok(Some(pages));
+        }
+    }
+}
+
+/// Starts a page with `record` after the sealed `tail`, unless another writer gets in first.
+fn add_page(store: &dyn Store, tail: Option<Slot>, record: &[u8]) -> Result<Option<usize>> {
+    let mut meta = Meta::read(store)?;
+    if meta.pending.first() != tail.as_ref() {
+        return Ok(None);
+    }
+    let (sequence, page) = (meta.sequence, space::find(&meta, 1, 1)?.start);
+    let slot = Slot {
+        page,
+        id: meta.new_id(),
+    };
+    meta.pending.insert(0, slot);
+    pause(store, "insert-before-page");
+    let is_added = store::update(store, &[0, page], |pages| {
+        if Meta::decode(pages[0], store.page_size())?.sequence != sequence {
+            return Ok(false);
+        }
+        meta.encode(pages[0])?;
+        pages[1][..8].copy_from_slice(&slot.id.to_le_bytes());
+        pages[1][USED..HEADER].fill(0);
+        push(pages[1], record)
+    })?;
+    Ok(is_added.then_some(meta.pending.len()))
+}
+
+pub struct Entry {
+    pub tid: Tid,
+    pub length: u32,
+    cells: Range<usize>,
+}
+
+/// A copy of some pending pages.
+pub struct Pending {
+    bytes: Vec<u8>,
+    pub entries: Vec<Entry>,
+}
+
+impl Pending {
+    pub fn read(pages: &dyn Pages, slots: &[Slot]) -> Result<Self> {
+        let mut bytes = Vec::with_capacity(slots.len() * pages.page_size());
+        for slot in slots.iter().rev() {
+            meta::read_owned(pages, slot.page, slot.id, |page| {
+                bytes.extend_from_slice(records(page)?);
+                Ok(())
+            })?;
+        }
+        let mut entries = Vec::with_capacity(bytes.len() / 128);
+        let rest = &mut &bytes[..];
+        while !rest.is_empty() {
+            let tid = Tid(fixed::<6>(codec::take_slice(rest, 6)?));
+            let (length, size) = (codec::take(rest)?, codec::take(rest)?);
+            ensure(
+                (size == 0) == (length == 0 || length == NULL_LENGTH),
+                MALFORMED,
+            )?;
+            let start = bytes.len() - rest.len();
+            codec::take_slice(rest, size)?;
+            entries.push(Entry {
+                tid,
+                length,
+                cells: start..start + size,
+            });
+        }
+        Ok(Self { bytes, entries })
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Visits each of the entry's terms with a part of its count.
+    #[inline]
+    pub fn cells(&self, entry: &Entry, mut visit: impl FnMut(Term, u8)) -> Result<()> {
+        let rest = &mut &self.bytes[entry.cells.clone()];
+        while !rest.is_empty() {
+            let size = codec::take(rest)?;
+            let start = entry.cells.end - rest.len();
+            codec::take_slice(rest, size)?;
+            let count = codec::take_slice(rest, 1)?[0];
+            ensure(count > 0, MALFORMED)?;
+            visit(Term::within(&self.bytes, start..start + size), count);
+        }
+        Ok(())
+    }
+
+    /// The entries that hold `term`, by their place in `entries`, and its counts.
+    pub fn postings(&self, term: &[u8]) -> Result<Vec<(usize, u32)>> {
+        let mut postings = Vec::new();
+        if self.entries.is_empty() {
+            return Ok(postings);
+        }
+        interrupt::check();
+        let mut cell = Vec::with_capacity(term.len() + 2);
+        term.len().put(&mut cell);
+        cell.extend_from_slice(term);
+        let finder = memmem::Finder::new(&cell);
+        let (mut from, mut nth) = (0, 0);
+        // The bytes may match by chance, so each find only names an entry to decode.
+        while let Some(found) = finder.find(&self.bytes[from..]) {
+            nth += self.entries[nth..].partition_point(|entry| entry.cells.end <= from + found);
+            let mut total = 0;
+            self.cells(&self.entries[nth], |other, count| {
+                if *other == *term {
+                    total += u32::from(count);
+                }
+            })?;
+            if total > 0 {
+                postings.push((nth, total));
+            }
+            from = self.entries[nth].cells.end;
+        }
+        Ok(postings)
+    }
+}

@@ -1,0 +1,212 @@
+//! The ordered scan: every live entry once, best first, computed in growing batches.
+//!
+//! The order is (score descending, length, TID). It does not depend on how entries are spread over
+//! segments, so each batch is simply the best entries past the last key, in any later view too.
+
+use std::cmp::Reverse;
+
+use super::documents::bisect;
+use super::search::{Search, Wanted};
+use super::store::Pages;
+use super::view::View;
+use super::{Error, Result, Tid, matching};
+use crate::scoring::Scorer;
+
+const GROWTH: usize = 8;
+/// A batch is at most this large, or a 32nd of the entries, so that a full scan takes few.
+const MAX_BATCH: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit {
+    pub tid: Tid,
+    pub score: f64,
+}
+
+/// An entry's place in the order. Scores are never negative, so their bits order them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    score: Reverse<u64>,
+    pub length: u32,
+    pub tid: Tid,
+}
+
+impl Key {
+    pub fn new(score: f64, length: u32, tid: Tid) -> Self {
+        Self {
+            score: Reverse(score.to_bits()),
+            length,
+            tid,
+        }
+    }
+
+    pub fn score(self) -> f64 {
+        f64::from_bits(self.score.0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Matches,
+    Zeros,
+    Done,
+}
+
+pub struct Ranking {
+    view: View,
+    /// The terms that weigh something, each with its place in the scorer.
+    terms: Vec<(usize, Vec<u8>)>,
+    scorer: Scorer,
+    scorer_terms: usize,
+    zeros: bool,
+    phase: Phase,
+    batch_size: usize,
+    /// The last key of the batch before, in this phase.
+    after: Option<Key>,
+    batch: std::vec::IntoIter<Key>,
+}
+
+impl Ranking {
+    /// `terms` are the scorer's, and `expected` is about how many hits will be asked for.
+    /// With `zeros`, the entries that score 0 follow the others, NULLs last.
+    pub fn new(view: View, terms: &[&[u8]], scorer: Scorer, expected: usize, zeros: bool) -> Self {
+        let weighty = terms
+            .iter()
+            .enumerate()
+            .filter(|&(at, _)| scorer.term_score(at, 1, 1) > 0.0);
+        Self {
+            view,
+            terms: weighty.map(|(at, term)| (at, term.to_vec())).collect(),
+            scorer,
+            scorer_terms: terms.len(),
+            zeros,
+            phase: Phase::Matches,
+            batch_size: expected.clamp(1, MAX_BATCH),
+            after: None,
+            batch: Vec::new().into_iter(),
+        }
+    }
+
+    /// The next entry. If the view has gone stale this takes a new one, whose additions the
+    /// caller's snapshot cannot see and whose losses it could not see either.
+    pub fn next(&mut self, pages: &dyn Pages) -> Result<Option<Hit>> {
+        loop {
+            if let Some(key) = self.batch.next() {
+                return Ok(Some(Hit {
+                    tid: key.tid,
+                    score: key.score(),
+                }));
+            }
+            let batch = match self.phase {
+                Phase::Matches => self.best_matches(pages),
+                Phase::Zeros => self.first_zeros(pages),
+                Phase::Done => return Ok(None),
+            };
+            match batch {
+                Err(Error::Stale) => self.view = View::take(pages)?,
+                batch => self.start(batch?),
+            }
+        }
+    }
+
+    fn start(&mut self, mut batch: Vec<Key>) {
+        batch.sort_unstable();
+        if batch.len() < self.batch_size {
+            let has_more = self.phase == Phase::Matches && self.zeros;
+            (self.phase, self.after) = (if has_more { Phase::Zeros } else { Phase::Done }, None);
+        } else {
+            let entries = self
+                .view
+                .meta
+                .segments
+                .iter()
+                .map(|segment| segment.entries() as usize);
+            let most = MAX_BATCH.max(entries.sum::<usize>() / 32);
+            self.batch_size = (self.batch_size * GROWTH).min(most);
+            self.after = batch.last().copied();
+        }
+        self.batch = batch.into_iter();
+    }
+
+    /// Keeps a batch's worth of `keys`. Returns the worst one if they are that many.
+    fn trim(&self, keys: &mut Vec<Key>) -> Option<Key> {
+        let worst = (keys.len() >= self.batch_size)
+            .then(|| *keys.select_nth_unstable(self.batch_size - 1).1);
+        keys.truncate(self.batch_size);
+        worst
+    }
+
+    /// The pending entries past `after` that have some term, or those that have none.
+    fn pending_keys(&self, matching: bool) -> Result<Vec<Key>> {
+        let pending = &self.view.pending;
+        let mut postings = Vec::new();
+        for (at, term) in &self.terms {
+            postings.extend(
+                pending
+                    .postings(term)?
+                    .into_iter()
+                    .map(|(nth, count)| (nth, *at, count)),
+            );
+        }
+        postings.sort_unstable();
+        let mut scores = vec![None; pending.entries.len()];
+        let mut counts = vec![0; self.scorer_terms];
+        for same_entry in postings.chunk_by(|a, b| a.0 == b.0) {
+            counts.fill(0);
+            same_entry
+                .iter()
+                .for_each(|&(_, at, count)| counts[at] = count);
+            let nth = same_entry[0].0;
+            scores[nth] = Some(self.scorer.score(&counts, pending.entries[nth].length));
+        }
+        let keys = (pending.entries.iter().zip(scores))
+            .filter(|(_, score)| score.is_some() == matching)
+            .map(|(entry, score)| Key::new(score.unwrap_or(0.0), entry.length, entry.tid));
+        Ok(keys.filter(|&key| Some(key) > self.after).collect())
+    }
+
+    fn best_matches(&self, pages: &dyn Pages) -> Result<Vec<Key>> {
+        let mut best = self.pending_keys(true)?;
+        let mut segments: Vec<_> = self.view.meta.segments.iter().collect();
+        // The largest comes first, as it likely sets the highest bar for the rest.
+        segments.sort_by_key(|segment| Reverse(segment.entries()));
+        let mut search = Search::new(&self.scorer, self.scorer_terms, &self.terms);
+        for segment in segments {
+            self.trim(&mut best);
+            let wanted = Wanted {
+                count: self.batch_size,
+                after: self.after,
+            };
+            search.run(pages, segment, wanted, &mut best)?;
+        }
+        self.trim(&mut best);
+        Ok(best)
+    }
+
+    fn first_zeros(&self, pages: &dyn Pages) -> Result<Vec<Key>> {
+        let mut first = self.pending_keys(false)?;
+        let terms: Vec<&[u8]> = self.terms.iter().map(|(_, term)| &term[..]).collect();
+        for segment in &self.view.meta.segments {
+            let worst = self.trim(&mut first);
+            let lengths = segment.lengths(pages)?;
+            let matches = matching::union(pages, segment, &segment.lists(pages, &terms)?)?;
+            let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
+            let mut key = |doc| Ok(Key::new(0.0, lengths.of(doc), tids.of(doc)?));
+            let start = match self.after {
+                Some(after) => bisect(0, segment.entries(), |doc| Ok(key(doc)? <= after))?,
+                None => 0,
+            };
+            let enough = first.len() + self.batch_size;
+            for doc in (start..segment.entries()).filter(|&doc| !matches.contains(doc)) {
+                let key = key(doc)?;
+                if first.len() == enough || worst.is_some_and(|worst| key > worst) {
+                    break;
+                }
+                if liveness.is_live(doc)? && Some(key) > self.after {
+                    first.push(key);
+                }
+            }
+        }
+        self.trim(&mut first);
+        Ok(first)
+    }
+}

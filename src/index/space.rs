@@ -1,0 +1,144 @@
+//! Where new pages come from: the end of a file being built, or gaps between the owned extents.
+
+use std::cell::Cell;
+
+use super::blob::Extent;
+use super::meta::{Meta, Reservation};
+use super::policy::STEP_PAGES;
+use super::store::{Lock, Pages, Store};
+use super::{Error, Result};
+
+const TOO_LARGE: Error = Error::Limit("the index has too many pages");
+
+#[derive(Clone, Copy)]
+pub enum Space<'a> {
+    /// A file with one writer and no readers yet, and its first unused page.
+    Private(&'a dyn Pages, &'a Cell<u32>),
+    Shared(Held<'a>),
+}
+
+impl<'a> Space<'a> {
+    pub fn pages(self) -> &'a dyn Pages {
+        match self {
+            Self::Private(pages, _) => pages,
+            Self::Shared(held) => held.store,
+        }
+    }
+
+    /// Pages for a blob that may need `left` more of `total`, and an id that nothing has had.
+    pub fn reserve(self, left: u32, total: u32) -> Result<(Extent, u64)> {
+        match self {
+            Self::Private(_, next) => {
+                let start = next.replace(next.get().checked_add(1).ok_or(TOO_LARGE)?);
+                Ok((Extent { start, pages: 1 }, start.into()))
+            }
+            Self::Shared(Held { store, lock }) => {
+                let mut reserved = (Extent::default(), 0);
+                Meta::change(store, |meta| {
+                    reserved = (find(meta, left, total)?, meta.new_id());
+                    meta.reserved.push(Reservation {
+                        lock: lock as u8,
+                        extent: reserved.0,
+                    });
+                    Ok(())
+                })?;
+                Ok(reserved)
+            }
+        }
+    }
+}
+
+/// Free pages, `left` at most: the tightest gap that holds them, else the widest that is worth an
+/// extent of a blob of `total` pages, else some past the last owner.
+pub fn find(meta: &Meta, left: u32, total: u32) -> Result<Extent> {
+    let mut gaps = Vec::new();
+    let mut end = 0;
+    for extent in meta.owned() {
+        if extent.start > end {
+            gaps.push(Extent {
+                start: end,
+                pages: extent.start - end,
+            });
+        }
+        end = end.max(extent.end());
+    }
+    let worthwhile = total / if meta.is_crowded() { 2 } else { 24 };
+    let tightest = gaps
+        .iter()
+        .filter(|gap| gap.pages >= left)
+        .min_by_key(|gap| gap.pages);
+    let widest = gaps
+        .iter()
+        .filter(|gap| gap.pages >= worthwhile)
+        .max_by_key(|gap| gap.pages);
+    // Whoever reserves next may have to extend the file across these pages, so they are few.
+    let beyond = Extent {
+        start: end,
+        pages: worthwhile.max(STEP_PAGES as u32),
+    };
+    let gap = tightest.or(widest).unwrap_or(&beyond);
+    let extent = Extent {
+        start: gap.start,
+        pages: gap.pages.min(left),
+    };
+    extent.validate().map_or(Err(TOO_LARGE), |()| Ok(extent))
+}
+
+/// Proof that a lock is held.
+#[derive(Clone, Copy)]
+pub struct Held<'a> {
+    pub store: &'a dyn Store,
+    lock: Lock,
+}
+
+impl<'a> Held<'a> {
+    /// Waits for `lock` and does `work` under it.
+    pub fn wait<T>(
+        store: &'a dyn Store,
+        lock: Lock,
+        work: impl FnOnce(Self) -> Result<T>,
+    ) -> Result<T> {
+        store.lock(lock);
+        Self { store, lock }.run(work)
+    }
+
+    /// Does `work` under `lock` if that is free.
+    pub fn attempt<T>(
+        store: &'a dyn Store,
+        lock: Lock,
+        work: impl FnOnce(Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        store
+            .try_lock(lock)
+            .then(|| Self { store, lock }.run(work))
+            .transpose()
+    }
+
+    fn run<T>(self, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
+        let result = self.free_leftovers().and_then(|()| work(self));
+        self.store.unlock(self.lock);
+        result
+    }
+
+    /// Frees what the lock's last holder had reserved when it failed.
+    fn free_leftovers(self) -> Result<()> {
+        let reserved = Meta::read(self.store)?.reserved;
+        if reserved
+            .iter()
+            .any(|reserved| reserved.lock == self.lock as u8)
+        {
+            self.publish(|_| ())?;
+        }
+        Ok(())
+    }
+
+    /// Applies `change`, and in the same write frees the reserved pages that it gives no owner.
+    pub fn publish(self, mut change: impl FnMut(&mut Meta)) -> Result<()> {
+        Meta::change(self.store, |meta| {
+            meta.reserved
+                .retain(|reserved| reserved.lock != self.lock as u8);
+            change(meta);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! Fuzzing: whatever the pages hold, every reader and writer returns, and none panics.
+
+use super::*;
+use crate::index::blob::HEADER;
+use crate::index::codec::fixed;
+use crate::index::meta::Meta;
+
+/// An index with dead entries, pending pages and a paused merge.
+fn busy_index() -> (Table, MemoryPages) {
+    let (mut table, pages) = Table::indexed(1, 900, 128, MEMORY);
+    table.flip(12);
+    table.vacuum(&pages);
+    while !info(&pages).merging {
+        table.insert(&pages, 1, Random::doc);
+    }
+    table.flip(9);
+    (table, pages)
+}
+
+fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> {
+    let view = View::take(pages)?;
+    let query = table.query();
+    let terms = terms(&query);
+    let mut hidden = Hidden::default();
+    table
+        .invisible
+        .iter()
+        .for_each(|tid| hidden.set(tid.block(), &[tid.offset()]));
+    let figures = Statistics {
+        docs: 100,
+        total_length: 500,
+        doc_freqs: vec![9; terms.len()],
+    };
+    let mut ranking = Ranking::new(
+        view.clone(),
+        &terms,
+        scorer(&query, "bm25", &figures),
+        200,
+        true,
+    );
+    let mut outcomes = vec![
+        view.statistics(pages, &terms, &mut hidden).map(drop),
+        view.estimate(pages, &terms).map(drop),
+        view.matching(pages, &terms, Match::Any, &mut |_| ()),
+        view.matching(pages, &terms, Match::All, &mut |_| ()),
+        drain(&mut ranking, pages, usize::MAX).map(drop),
+        view.check(pages, &mut |_, _| ()),
+        label(pages).map(drop),
+    ];
+    std::hint::black_box(view.info());
+    if writes {
+        outcomes.extend([
+            Inserter::default().insert(
+                pages,
+                Tid::new(9999, 1),
+                Some("w0"),
+                &table.analyzer,
+                MEMORY,
+            ),
+            bulk_delete(pages, &mut |tid| tid.offset() % 3 == 0).map(drop),
+            tidy(pages, MEMORY),
+        ]);
+    }
+    assert!(
+        !outcomes.contains(&Err(Error::Stale)),
+        "a caller would retry for ever"
+    );
+    outcomes.into_iter().collect()
+}
+
+/// Set `FUZZ_ROUNDS` for a longer run.
+#[test]
+fn damage_under_good_checksums_never_panics() {
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
+    let (mut table, sound) = busy_index();
+    let meta = Meta::read(&sound).unwrap();
+    let mut owned: Vec<u32> = meta
+        .owned()
+        .iter()
+        .flat_map(|extent| extent.start..extent.end())
+        .collect();
+    owned.retain(|&page| (page as usize) < sound.pages.borrow().len());
+    let mut refused = 0;
+    for round in 0..rounds {
+        let pages = sound.copy();
+        let random = &mut table.random;
+        for _ in 0..1 << random.below(5) {
+            let number = if round % 4 == 0 {
+                0
+            } else {
+                owned[1 + random.below(owned.len() as u32 - 1) as usize]
+            };
+            let page = &mut pages.pages.borrow_mut()[number as usize];
+            let body = if number == 0 {
+                16..16 + fixed::<4>(&page[12..]) as usize
+            } else {
+                HEADER..page.len()
+            };
+            let at = body.start + random.below(body.len() as u32) as usize;
+            match random.below(4) {
+                0 => page[at] = random.below(256) as u8,
+                1 => page[at..body.end.min(at + 9)].fill([0, 0xff][random.below(2) as usize]),
+                _ => page[at] ^= 1 << random.below(8),
+            }
+            if meta
+                .pending
+                .iter()
+                .all(|slot| slot.extent().start != number)
+            {
+                let sum = checksum(&page[body]);
+                page[8..12].copy_from_slice(&sum.to_le_bytes());
+            }
+            if number == 0 {
+                break;
+            }
+        }
+        refused += u32::from(exercise(&mut table, &pages, round % 3 == 0).is_err());
+    }
+    assert!(refused > rounds / 2);
+}
+
+#[test]
+fn the_check_finds_a_changed_bit_or_a_lost_page_anywhere() {
+    let (mut table, sound) = Table::indexed(2, 300, 128, MEMORY);
+    table.insert(&sound, 20, Random::short_doc);
+    let entries = table::entries(&sound);
+    for number in 0..sound.pages.borrow().len() {
+        let (flipped, zeroed, cut) = (sound.copy(), sound.copy(), sound.copy());
+        flipped.pages.borrow_mut()[number][17] ^= 4;
+        zeroed.pages.borrow_mut()[number].fill(0);
+        cut.pages.borrow_mut().truncate(number);
+        assert_ne!(table::entries(&flipped), entries);
+        for pages in [zeroed, cut] {
+            assert!(matches!(
+                exercise(&mut table, &pages, true),
+                Err(Error::Damaged(_))
+            ));
+        }
+    }
+}
+
+#[test]
+fn another_format_version_is_refused() {
+    let (_, pages) = Table::indexed(3, 5, 128, MEMORY);
+    pages.pages.borrow_mut()[0][4] = 9;
+    assert_eq!(View::take(&pages).err(), Some(Error::Version(9)));
+}

@@ -1,0 +1,179 @@
+//! The index against scoring every row, on pages so small that a few rows cross every boundary.
+
+mod damage;
+mod faults;
+mod memory;
+mod table;
+
+use proptest::prelude::*;
+
+use self::memory::MemoryPages;
+use self::table::{MEMORY, Random, Table, drain, info, scorer, terms};
+use super::codec::checksum;
+use super::*;
+use crate::analysis::Query;
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(16))]
+
+    #[test]
+    fn a_build_equals_the_table_and_has_no_free_page(
+        seed: u64, rows in 0_u32..5000, page_size in 64_usize..400, memory_bits in 12_u32..22,
+    ) {
+        let (mut table, pages) = Table::indexed(seed, rows, page_size, 1_usize << memory_bits);
+        table.compare(&pages);
+        prop_assert_eq!(info(&pages).used_pages, pages.pages.borrow().len() as u64);
+        prop_assert_eq!(label(&pages).unwrap(), b"label");
+    }
+
+    #[test]
+    fn the_index_follows_inserts_snapshots_and_vacuums(
+        seed: u64, rows in 0_u32..2000, page_size in 64_usize..300,
+        steps in prop::collection::vec((0..6, 1_u32..900), 1..12),
+    ) {
+        let (mut table, pages) = Table::indexed(seed, rows, page_size, MEMORY);
+        for (step, size) in steps {
+            match step {
+                0 | 1 => table.insert(&pages, size, Random::doc),
+                2 => table.flip(size),
+                3 => table.flip(size % 4 + 1),
+                4 => table.vacuum(&pages),
+                _ => tidy(&pages, MEMORY).unwrap(),
+            }
+            table.compare(&pages);
+        }
+    }
+}
+
+#[test]
+fn remembered_frequencies_follow_small_and_large_changes() {
+    let (mut table, pages) = Table::indexed(1, 9000, 512, 64 * MEMORY);
+    let query = Query::analyze(&table.analyzer, "w0 w1 w2 w9");
+    for round in 0..60 {
+        table.flip(if round % 20 == 10 { 2 } else { 2500 });
+        if round == 35 {
+            table.vacuum(&pages);
+        }
+        let found =
+            View::take(&pages)
+                .unwrap()
+                .statistics(&pages, &terms(&query), &mut table.hidden);
+        assert_eq!(found.unwrap(), table.statistics(&query));
+    }
+}
+
+#[test]
+fn a_tid_hidden_before_its_entry_arrives_is_not_counted() {
+    let (mut table, pages) = Table::indexed(2, 50, 128, MEMORY);
+    let tid = Tid::new(900, 1);
+    table.invisible.insert(tid);
+    table.hidden.set(900, &[1]);
+    table.compare(&pages);
+    table.insert_at(&pages, tid, Some("w0 w1".into()));
+    table.compare(&pages);
+    tidy(&pages, MEMORY).unwrap();
+    table.compare(&pages);
+}
+
+#[test]
+fn a_scan_goes_on_after_its_pages_are_reused() {
+    for taken in [3, 900] {
+        let (mut table, pages) = Table::indexed(3, 1200, 128, MEMORY);
+        let query = Query::analyze(&table.analyzer, "w3 w7");
+        table.flip(3);
+        let scorer = scorer(&query, "bm25", &table.statistics(&query));
+        let mut expected = table.ranking(&query, &scorer);
+        let view = View::take(&pages).unwrap();
+        let mut ranking = Ranking::new(view.clone(), &terms(&query), scorer, 1, true);
+        let mut hits = drain(&mut ranking, &pages, taken).unwrap();
+
+        let mut unseen = table.invisible.clone();
+        table.vacuum(&pages);
+        tidy(&pages, MEMORY).unwrap();
+        let old = table.rows.clone();
+        table.insert(&pages, 1500, Random::doc);
+        unseen.extend(table.rows.keys().filter(|tid| !old.contains_key(tid)));
+        assert_eq!(view.check(&pages, &mut |_, _| ()), Err(Error::Stale));
+
+        hits.extend(drain(&mut ranking, &pages, usize::MAX).unwrap());
+        hits.retain(|hit| !unseen.contains(&hit.tid));
+        expected.retain(|hit| !unseen.contains(&hit.tid));
+        assert_eq!(hits, expected);
+    }
+}
+
+#[test]
+fn counts_beyond_the_block_bounds_range_rank_exactly() {
+    let (mut table, pages) = Table::indexed(4, 0, 256, MEMORY);
+    for offset in 0..300 {
+        let repeats = if offset % 150 == 7 {
+            70_000 + offset
+        } else {
+            1 + offset % 5
+        };
+        table.insert_at(
+            &pages,
+            Tid::new(0, offset as u16),
+            Some("w0 w1 ".repeat(repeats)),
+        );
+    }
+    table.insert(&pages, 20, Random::doc);
+    tidy(&pages, MEMORY).unwrap();
+    table.compare(&pages);
+}
+
+#[test]
+fn churn_reuses_pages_and_keeps_segments_few() {
+    let (mut table, pages) = Table::indexed(5, 8000, 128, 200_000);
+    for _ in 0..25 {
+        table.flip(5);
+        table.insert(&pages, table.invisible.len() as u32, Random::doc);
+        assert!(info(&pages).segments < 40);
+        table.vacuum(&pages);
+        tidy(&pages, MEMORY).unwrap();
+        assert!(info(&pages).segments < 12);
+    }
+    table.compare(&pages);
+    let (file, fresh) = (
+        pages.pages.borrow().len(),
+        table.build(128, 200_000).pages.borrow().len(),
+    );
+    assert!(file <= 2 * fresh, "{file} pages for {fresh}");
+}
+
+#[test]
+fn estimates_are_exact_with_no_dead_entries_and_close_with_some() {
+    let (mut table, pages) = Table::indexed(6, 0, 256, MEMORY);
+    let query = Query::analyze(&table.analyzer, "w0 w5 absent");
+    let estimate = || {
+        View::take(&pages)
+            .unwrap()
+            .estimate(&pages, &terms(&query))
+            .unwrap()
+    };
+    table.insert(&pages, 20, Random::short_doc);
+    assert_eq!(estimate(), table.statistics(&query));
+    table.insert(&pages, 4000, Random::doc);
+    table.flip(2);
+    table.vacuum(&pages);
+    for (guess, df) in estimate()
+        .doc_freqs
+        .into_iter()
+        .zip(table.statistics(&query).doc_freqs)
+    {
+        assert!(guess.abs_diff(df) <= df / 5, "{guess} for {df}");
+    }
+}
+
+/// If this fails the format has changed: raise `meta::VERSION`.
+#[test]
+fn the_bytes_are_those_of_this_format_version() {
+    let (mut table, pages) = Table::indexed(7, 1000, 256, 64 * MEMORY);
+    table.flip(9);
+    table.vacuum(&pages);
+    table.insert(&pages, 9, Random::short_doc);
+    assert_eq!(
+        (meta::VERSION, checksum(&pages.pages.borrow().concat())),
+        (1, 4_037_846_004)
+    );
+}

@@ -1,0 +1,318 @@
+//! The oracle: a table of rows, every one of which is analysed and scored for each question.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::memory::MemoryPages;
+use crate::analysis::{Analyzer, Query};
+use crate::index::*;
+use crate::model::Totals;
+use crate::scoring::{Scorer, Weighting};
+
+pub const MEMORY: usize = 1 << 20;
+
+/// SplitMix64.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, bound: u32) -> u32 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % u64::from(bound)) as u32
+    }
+
+    /// A few words are common and most are rare. Some are long and share a prefix.
+    pub fn word(&mut self) -> String {
+        let bound = 2 << self.below(10);
+        match self.below(bound) {
+            word if word % 17 == 16 => format!("{}{word}", "é".repeat(20)),
+            word => format!("w{word}"),
+        }
+    }
+
+    pub fn words(&mut self, most: u32) -> String {
+        (0..=self.below(most)).map(|_| self.word() + " ").collect()
+    }
+
+    /// A document that fits a pending page of 128 bytes.
+    pub fn short_doc(&mut self) -> Option<String> {
+        Some(self.words(2))
+    }
+
+    pub fn doc(&mut self) -> Option<String> {
+        match self.below(100) {
+            0..3 => None,
+            3..6 => Some(String::new()),
+            6 => Some(self.words(120)),
+            7 => Some((self.word() + " ").repeat(self.below(600) as usize)),
+            _ => Some(self.words(9)),
+        }
+    }
+}
+
+pub struct Table {
+    pub analyzer: Analyzer,
+    pub rows: BTreeMap<Tid, Option<String>>,
+    /// The rows that the snapshot cannot see, and the index's record of them.
+    pub invisible: BTreeSet<Tid>,
+    pub hidden: Hidden,
+    pub random: Random,
+    inserter: Inserter,
+}
+
+impl Table {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            analyzer: Analyzer::parse("whitespace").unwrap(),
+            rows: BTreeMap::new(),
+            invisible: BTreeSet::new(),
+            hidden: Hidden::default(),
+            random: Random(seed),
+            inserter: Inserter::default(),
+        }
+    }
+
+    /// A table of random rows, and its index.
+    pub fn indexed(seed: u64, rows: u32, page_size: usize, memory: usize) -> (Self, MemoryPages) {
+        let mut table = Self::new(seed);
+        for _ in 0..rows {
+            let (tid, doc) = (table.free_tid(), table.random.doc());
+            table.rows.insert(tid, doc);
+        }
+        let pages = table.build(page_size, memory);
+        (table, pages)
+    }
+
+    /// Builds an index from the rows, out of order.
+    pub fn build(&mut self, page_size: usize, memory: usize) -> MemoryPages {
+        let [pages, scratch] = [page_size; 2].map(MemoryPages::with_size);
+        let mut builder = Builder::new(&pages, &scratch, 1, b"label", memory);
+        let mut rows: Vec<_> = self
+            .rows
+            .iter()
+            .map(|row| (self.random.below(9), row))
+            .collect();
+        rows.sort();
+        for (_, (&tid, doc)) in rows {
+            builder.add(tid, doc.as_deref(), &self.analyzer).unwrap();
+        }
+        builder.finish().unwrap();
+        pages
+    }
+
+    /// TIDs are dense enough to be reused, and a few are as large as they come.
+    pub fn free_tid(&mut self) -> Tid {
+        loop {
+            let tid = match self.random.below(2000) {
+                0 => Tid::new(u32::MAX - self.random.below(3), u16::MAX),
+                _ => Tid::new(
+                    self.random.below(self.rows.len() as u32 / 30 + 2),
+                    self.random.below(70) as u16,
+                ),
+            };
+            if !self.rows.contains_key(&tid) {
+                return tid;
+            }
+        }
+    }
+
+    pub fn insert_at(&mut self, pages: &MemoryPages, tid: Tid, doc: Option<String>) {
+        self.inserter
+            .insert(pages, tid, doc.as_deref(), &self.analyzer, MEMORY)
+            .unwrap();
+        self.rows.insert(tid, doc);
+    }
+
+    pub fn insert(
+        &mut self,
+        pages: &MemoryPages,
+        rows: u32,
+        doc: fn(&mut Random) -> Option<String>,
+    ) {
+        for _ in 0..rows {
+            let (tid, doc) = (self.free_tid(), doc(&mut self.random));
+            self.insert_at(pages, tid, doc);
+        }
+    }
+
+    /// Flips the visibility of about one row in `share`.
+    pub fn flip(&mut self, share: u32) {
+        let flipped: Vec<Tid> = self
+            .rows
+            .keys()
+            .copied()
+            .filter(|_| self.random.below(share) == 0)
+            .collect();
+        for tid in flipped {
+            self.set_visible(tid, self.invisible.contains(&tid));
+        }
+    }
+
+    fn set_visible(&mut self, tid: Tid, is_visible: bool) {
+        if is_visible {
+            self.invisible.remove(&tid)
+        } else {
+            self.invisible.insert(tid)
+        };
+        let block = self
+            .invisible
+            .range(Tid::new(tid.block(), 0)..=Tid::new(tid.block(), u16::MAX));
+        self.hidden.set(
+            tid.block(),
+            &block.map(|tid| tid.offset()).collect::<Vec<_>>(),
+        );
+    }
+
+    pub fn remove(&mut self, dead: &BTreeSet<Tid>) {
+        for &tid in dead {
+            self.rows.remove(&tid);
+            self.set_visible(tid, true);
+        }
+    }
+
+    /// Removes the invisible rows.
+    pub fn vacuum(&mut self, pages: &MemoryPages) {
+        let (dead, before) = (self.invisible.clone(), epoch(pages).unwrap());
+        let deleted = bulk_delete(pages, &mut |tid| dead.contains(&tid)).unwrap();
+        self.remove(&dead);
+        assert_eq!(
+            deleted,
+            Deleted {
+                removed: dead.len() as u64,
+                remaining: self.rows.len() as u64
+            }
+        );
+        assert_eq!(epoch(pages).unwrap(), before + u64::from(!dead.is_empty()));
+    }
+
+    /// Each row with its length and its counts of the query's terms.
+    fn counted(&self, query: &Query) -> Vec<(Tid, Option<u32>, Vec<u32>)> {
+        let count = |(&tid, doc): (&Tid, &Option<String>)| {
+            let words = || doc.iter().flat_map(|doc| doc.split_whitespace());
+            let counts = query
+                .terms()
+                .map(|term| words().filter(|word| *word.as_bytes() == *term).count() as u32);
+            (
+                tid,
+                doc.as_ref().map(|_| words().count() as u32),
+                counts.collect(),
+            )
+        };
+        self.rows.iter().map(count).collect()
+    }
+
+    pub fn statistics(&self, query: &Query) -> Statistics {
+        let mut rows = self.counted(query);
+        rows.retain(|(tid, length, _)| length.is_some() && !self.invisible.contains(tid));
+        Statistics {
+            docs: rows.len() as u64,
+            total_length: rows.iter().filter_map(|row| row.1).map(u64::from).sum(),
+            doc_freqs: (0..query.len())
+                .map(|at| rows.iter().filter(|row| row.2[at] > 0).count() as u64)
+                .collect(),
+        }
+    }
+
+    pub fn ranking(&self, query: &Query, scorer: &Scorer) -> Vec<Hit> {
+        let mut rows = self.counted(query);
+        rows.sort_by_key(|row| (row.1.is_none(), row.1));
+        let hit = |(tid, length, counts): (Tid, Option<u32>, Vec<u32>)| Hit {
+            tid,
+            score: scorer.score(&counts, length.unwrap_or(0)),
+        };
+        let mut hits: Vec<Hit> = rows.into_iter().map(hit).collect();
+        hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+        hits
+    }
+
+    pub fn query(&mut self) -> Query {
+        Query::analyze(&self.analyzer, &self.random.words(6))
+    }
+
+    /// Checks every kind of question, with a few random queries.
+    pub fn compare(&mut self, pages: &MemoryPages) {
+        let view = View::take(pages).unwrap();
+        for weighting in [
+            "classic",
+            "bm25",
+            "spark",
+            r#"{"preset": "spark", "tf": "binary"}"#,
+        ] {
+            let query = self.query();
+            let terms = terms(&query);
+            let statistics = view.statistics(pages, &terms, &mut self.hidden).unwrap();
+            assert_eq!(statistics, self.statistics(&query));
+
+            let scorer = scorer(&query, weighting, &statistics);
+            let mut expected = self.ranking(&query, &scorer);
+            let zeros = self.random.below(2) == 0;
+            expected.retain(|hit| zeros || hit.score > 0.0);
+            let mut ranking = Ranking::new(
+                view.clone(),
+                &terms,
+                scorer,
+                self.random.below(20) as usize,
+                zeros,
+            );
+            assert_eq!(drain(&mut ranking, pages, usize::MAX).unwrap(), expected);
+
+            let rows = self.counted(&query);
+            for (mode, needed) in [(Match::Any, 1), (Match::All, terms.len())] {
+                let mut found = Vec::new();
+                view.matching(pages, &terms, mode, &mut |tids| {
+                    found.extend_from_slice(tids)
+                })
+                .unwrap();
+                found.sort();
+                let matches = rows
+                    .iter()
+                    .filter(|row| row.2.iter().filter(|&&count| count > 0).count() >= needed);
+                assert_eq!(found, matches.map(|row| row.0).collect::<Vec<_>>());
+            }
+        }
+        let digest = |(&tid, doc): (&Tid, &Option<String>)| {
+            (tid, Digest::of(doc.as_deref(), &self.analyzer))
+        };
+        assert_eq!(
+            entries(pages).unwrap(),
+            self.rows.iter().map(digest).collect::<Vec<_>>()
+        );
+        assert_eq!(view.info().entries, self.rows.len() as u64);
+    }
+}
+
+pub fn terms(query: &Query) -> Vec<&[u8]> {
+    query.terms().map(|term| term.bytes()).collect()
+}
+
+pub fn scorer(query: &Query, weighting: &str, statistics: &Statistics) -> Scorer {
+    let totals = Totals {
+        docs: statistics.docs,
+        length: statistics.total_length,
+        pruned: false,
+    };
+    Scorer::new(
+        query,
+        Weighting::parse(weighting).unwrap(),
+        totals,
+        &statistics.doc_freqs,
+    )
+}
+
+pub fn drain(ranking: &mut Ranking, pages: &MemoryPages, most: usize) -> Result<Vec<Hit>> {
+    std::iter::from_fn(|| ranking.next(pages).transpose())
+        .take(most)
+        .collect()
+}
+
+/// What the check reports, in TID order.
+pub fn entries(pages: &MemoryPages) -> Result<Vec<(Tid, Digest)>> {
+    let mut entries = Vec::new();
+    View::take(pages)?.check(pages, &mut |tid, digest| entries.push((tid, digest)))?;
+    entries.sort_by_key(|entry| entry.0);
+    Ok(entries)
+}
+
+pub fn info(pages: &MemoryPages) -> Info {
+    View::take(pages).unwrap().info()
+}
