@@ -126,8 +126,7 @@ def test_writing_through_a_barrier_view_does_not_count_the_rows_it_hides(owner, 
         f"""CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM t WHERE id <> 2;
             GRANT ALL ON barrier TO {role}"""
     )
-    # The rewriter has replaced the view with its table, which this user may not read.
-    assert user.error(statement).sqlstate == "42501"
+    assert "cannot find the corpus" in user.error(statement).message_primary
 
 
 def test_a_view_whose_owner_bypasses_row_security_does_not_widen_the_corpus(owner, role, user):

@@ -236,7 +236,7 @@ def fill(db):
         db.run(
             f"""INSERT INTO {table} (body, id)
                 SELECT x, n + %s FROM unnest(%s::text[]) WITH ORDINALITY u (x, n)""",
-            13 if table == "child" else 0,
+            14 if table == "child" else 0,
             [*bodies, None],
         )
     db.run("ANALYZE " + ", ".join(["a", "b", "c", "parted", "parent", "child", "queries", "target"]))

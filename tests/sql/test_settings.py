@@ -30,7 +30,7 @@ BAD = [
     ("tfidf_weighting('classic', epsilon => 'NaN')", ["epsilon"]),
     ("tfidf_weighting('bm25', k1 => -1)", ["k1"]),
     ("tfidf_weighting('bm25', k1 => 'Infinity')", ["k1"]),
-    ("tfidf_weighting('bm25', b => 1.5)", ["1.5"]),
+    ("tfidf_weighting('bm25', b => 1.5)", ["from 0 to 1"]),
     ("tfidf_weighting('classic', tf => 'cubic')", ["cubic", "binary"]),
     ("tfidf_weighting('classic', norm => 'l3')", ["l3", "l2"]),
 ]

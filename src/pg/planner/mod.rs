@@ -7,6 +7,7 @@
 //! plans it once. The safety rule of `nodes` holds throughout.
 
 mod catalog;
+mod citus;
 pub mod nodes;
 mod reading;
 mod shared;

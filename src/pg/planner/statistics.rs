@@ -52,6 +52,7 @@ impl Need {
         unsafe {
             let query = reading::select_from(&self.corpus)?;
             reading::check_privileges(query);
+            super::citus::check(query, root)?;
             let whole = self.counting(copy(query).as_mut().expect("a copy of a query"), None);
             let needed = match self.constant_scoring(root) {
                 Some(scoring) => self.counting(query, Some(scoring)),
