@@ -18,7 +18,7 @@ MODEL = "(SELECT tfidf_agg(body) FROM {0})"
 
 @pytest.fixture(scope="module")
 def coordinator(server):
-    """Has the same rows in the local table `whole`, the distributed `spread` and the reference table `copied`."""
+    """Has the same rows in a local table `whole`, a distributed `spread` and a reference table `copied`."""
     if not server.has_extension("citus"):
         pytest.skip("this server has no Citus")
     settings = SETTINGS | {"shared_preload_libraries": "citus", "citus.shard_count": 4}
@@ -63,7 +63,8 @@ def test_models_of_the_shards_merge_into_the_whole(coordinator):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT id % 3, tfidf_agg(body, 'english')::text, tfidf_doc_freq('pin', body) FROM {0} GROUP BY 1 ORDER BY 1",
+        """SELECT id % 3, tfidf_agg(body, 'english')::text, tfidf_doc_freq('pin', body)
+           FROM {0} GROUP BY 1 ORDER BY 1""",
         "SELECT tfidf_agg(body)::text FROM {0} WHERE id < 0",
         "SELECT tfidf_merge(m)::text FROM (SELECT id, tfidf_agg(body) m FROM {0} GROUP BY id) s",
         f"SELECT id, tfidf('battery pin', body, {MODEL}) FROM {{0}} ORDER BY 2 DESC, 1 LIMIT 10",
