@@ -207,6 +207,7 @@ impl<'a> Search<'a> {
                 if bound < best.bar() * SLACK {
                     continue;
                 }
+                interrupt::check();
                 for term in &mut terms {
                     self.counts[term.at] = if term.bound > 0.0 {
                         term.postings.count(doc)?
@@ -257,6 +258,7 @@ impl<'a> Search<'a> {
             if self.candidates.is_empty() {
                 break;
             }
+            interrupt::check();
             let term = &mut terms[nth];
             let shares = Shares::new(self.scorer, term.at, window.shortest);
             let mut kept = 0;
