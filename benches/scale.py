@@ -12,7 +12,7 @@ QUERIES = {
     "top 10 for a word": "SELECT id FROM {0} ORDER BY tfidf('water', body) DESC LIMIT 10",
     "the model and every row's vector": fit_transform("{0}"),
     "keywords of every row": "SELECT count(*) FROM (SELECT tfidf_keywords(body) FROM {0}) found",
-    "keyphrases of every row": "SELECT count(*) FROM (SELECT tfidf_keyphrases(body, 'english') FROM {0}) found",
+    "keyphrases of every row": "SELECT count(*) FROM {0}, tfidf_keyphrases(body, 'english')",
     "a headline of every row": "SELECT sum(length(tfidf_headline('water', body))) FROM {0}",
 }
 

@@ -24,7 +24,7 @@ const SHORTEST_PART: usize = 5;
 /// twice: its lower cost holds.
 pub fn all(letters: &[Letter]) -> Vec<(String, u16)> {
     let mut words = everyday_thai();
-    for word in simple_words("thaidict") {
+    for (word, _) in load::<SegmenterDictionaryExtendedV2>("thaidict") {
         // The signs for "twice" and "and so on" stand alone, so that a search finds the word before.
         let word = if word.starts_with('ฯ') {
             &word
@@ -66,7 +66,7 @@ pub fn all(letters: &[Letter]) -> Vec<(String, u16)> {
     words
 }
 
-/// A dictionary without costs, less its long compounds: their parts search better.
+/// A dictionary less its long compounds, whose parts search better. The Thai one has few as it is.
 fn simple_words(name: &str) -> Vec<String> {
     let words = load::<SegmenterDictionaryExtendedV2>(name);
     let parts: HashSet<&str> = words

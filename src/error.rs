@@ -48,6 +48,8 @@ pub enum Error {
     Pruned {
         operation: &'static str,
     },
+    /// Phrases were asked of a model that counts single words.
+    NoNgrams,
     /// A subtraction would leave counts that no corpus has.
     NotAPart {
         cause: String,

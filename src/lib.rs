@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod error;
 pub mod index;
 pub mod interrupt;
+pub mod mining;
 pub mod model;
 #[cfg(feature = "pg")]
 mod pg;

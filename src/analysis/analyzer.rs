@@ -257,6 +257,44 @@ impl Analyzer {
         Ok(last)
     }
 
+    /// Gives `word` the place of each word of `doc`, dropped ones too, and then gives `term` each term
+    /// that comes from one word, with that word's number.
+    pub fn placed_words(
+        &self,
+        doc: &str,
+        mut word: impl FnMut(Range<usize>),
+        mut term: impl FnMut(usize, Term),
+    ) {
+        self.with_scratch(|scratch| {
+            self.find_words(doc, scratch);
+            let Scratch {
+                folded,
+                words,
+                memo,
+                grams,
+                ..
+            } = scratch;
+            for (step, &span) in words.iter().enumerate() {
+                interrupt::check_every(step);
+                word(folded.place(doc, range(span)));
+            }
+            let mut number = 0;
+            self.walk_parts(folded, words, memo, grams, |token| {
+                if token.words == 1 {
+                    while range(words[number]).start < token.place.start {
+                        number += 1;
+                    }
+                    term(number, token.term);
+                }
+            });
+        });
+    }
+
+    /// Whether it has stop words.
+    pub fn drops_words(&self) -> bool {
+        self.lexicon.drops
+    }
+
     /// Gives each term of `doc` and its spelling.
     pub fn spelled_terms(&self, doc: &str, mut sink: impl FnMut(Term, Term)) {
         self.in_pieces(doc, |scratch| {

@@ -205,6 +205,12 @@ pub fn word(error: Error) -> Wording<String> {
             "Pruning has lost the counts of some terms.",
             &format!("First {operation} the whole models, then prune the result."),
         ),
+        Error::NoNgrams => report(
+            INVALID,
+            "cannot find phrases in a model without n-grams",
+            "",
+            "Build the model with tfidf_agg(doc, tfidf_analyzer('standard', ngrams => 2)).",
+        ),
         Error::NotAPart { cause } => wording(
             INVALID,
             "cannot subtract documents that the model does not have",

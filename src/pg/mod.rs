@@ -10,6 +10,7 @@ mod analyzers;
 mod cached;
 mod error;
 mod memory;
+mod mining;
 mod model_argument;
 mod models;
 mod planner;

@@ -1,0 +1,76 @@
+//! The terms that set one corpus apart from another.
+//!
+//! Each term is tested by the log-likelihood ratio G² of a 2 × 2 table: its df and all the other terms'
+//! df, on either side. Taking a side's size as its sum of df cancels differences in document length.
+
+use std::borrow::Cow;
+
+use super::readable;
+use super::shortlist::{best_first, shortlist};
+use crate::analysis::Analyzer;
+use crate::error::Result;
+use crate::model::{Entry, Model, aligned, common_spec};
+
+pub struct Distinctive<'a> {
+    pub term: &'a [u8],
+    pub label: Cow<'a, str>,
+    pub doc_freq: u64,
+    pub background_doc_freq: u64,
+    /// How many times as common it is in the group.
+    pub lift: f64,
+    /// G².
+    pub score: f64,
+    /// The chance of so high a score, were the term as common on both sides.
+    pub p_value: f64,
+}
+
+/// The `top` terms that are commoner in `group` than in `background`. `analyzer` is the group's.
+pub fn distinctive<'a>(
+    group: &Model<'a>,
+    background: &Model<'a>,
+    analyzer: Option<&Analyzer>,
+    top: usize,
+    min_df: u64,
+) -> Result<Vec<Distinctive<'a>>> {
+    common_spec(group.spec(), background.spec())?;
+    let sizes =
+        [group, background].map(|model| model.entries().map(|entry| entry.df as f64).sum::<f64>());
+    let mut candidates = Vec::new();
+    for pair in aligned(group, background) {
+        let (entry, other) = pair.or(Entry::ABSENT, Entry::ABSENT);
+        let counts = [entry.df as f64, other.df as f64];
+        if entry.df >= min_df && counts[0] * sizes[1] > counts[1] * sizes[0] {
+            candidates.push((entry, (other.df, log_likelihood(counts, sizes))));
+        }
+    }
+    let ranked = best_first(&candidates, |(_, (_, score))| *score).copied();
+    let rows = shortlist(analyzer, ranked, top)
+        .into_iter()
+        .map(|(entry, (other, score))| Distinctive {
+            term: entry.term,
+            label: readable(entry.label()),
+            doc_freq: entry.df,
+            background_doc_freq: other,
+            lift: ((entry.df as f64 + 0.5) / sizes[0]) / ((other as f64 + 0.5) / sizes[1]),
+            score,
+            // The upper tail of χ² with one degree of freedom.
+            p_value: libm::erfc((score / 2.0).sqrt()),
+        });
+    Ok(rows.collect())
+}
+
+/// G² for `counts` out of `sizes`.
+fn log_likelihood(counts: [f64; 2], sizes: [f64; 2]) -> f64 {
+    let whole = sizes[0] + sizes[1];
+    let row = |cells: [f64; 2]| {
+        let share = (cells[0] + cells[1]) / whole;
+        let cell = |side: usize| match cells[side] {
+            0.0 => 0.0,
+            seen => seen * (seen / (share * sizes[side])).ln(),
+        };
+        cell(0) + cell(1)
+    };
+    let sum = row(counts) + row([sizes[0] - counts[0], sizes[1] - counts[1]]);
+    // Rounding can take a sum near 0 below it.
+    if sum > 0.0 { 2.0 * sum } else { 0.0 }
+}

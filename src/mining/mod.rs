@@ -1,0 +1,54 @@
+//! What a text or a corpus is about: keywords, phrases, distinctive terms and headlines.
+
+mod candidates;
+mod distinctive;
+mod grammar;
+mod headline;
+mod keyphrases;
+mod keywords;
+mod phrases;
+mod shortlist;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+
+pub use distinctive::{Distinctive, distinctive};
+pub use headline::{Headlines, Markup};
+pub use keyphrases::Keyphrases;
+pub use keywords::Keywords;
+pub use phrases::{Phrase, phrases};
+
+use crate::analysis::is_dictionary_script;
+
+/// A label as people write it. An n-gram has a space between its words, which Thai and Chinese do not.
+fn readable(label: &[u8]) -> Cow<'_, str> {
+    let label = String::from_utf8_lossy(label);
+    if label.is_ascii() || !label.contains(' ') {
+        return label;
+    }
+    let mut joined = String::with_capacity(label.len());
+    for (number, word) in label.split(' ').enumerate() {
+        if number > 0 && !are_unspaced(&joined, word) {
+            joined.push(' ');
+        }
+        joined.push_str(word);
+    }
+    joined.into()
+}
+
+/// Whether `before` ends, and `after` starts, in a script that puts no space between words.
+fn are_unspaced(before: &str, after: &str) -> bool {
+    before.ends_with(is_dictionary_script) && after.starts_with(is_dictionary_script)
+}
+
+/// Leaves the `top` least of `items`, in order.
+fn keep_top<T>(items: &mut Vec<T>, top: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
+    // Selecting first pays only when it saves a real sort.
+    if items.len() > top.saturating_mul(4).max(32) {
+        items.select_nth_unstable_by(top, &order);
+        items.truncate(top);
+    }
+    items.sort_unstable_by(order);
+    items.truncate(top);
+}
