@@ -14,6 +14,7 @@ use foldhash::fast::RandomState;
 use crate::interrupt;
 
 const INLINE: usize = 15;
+const BATCH: usize = 64;
 /// The last byte of a key whose term is in the arena. In other keys it is the length.
 const LONG: u8 = 0xff;
 const MASKS: [u128; INLINE + 1] = {
@@ -236,6 +237,18 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         self.value_mut(id)
     }
 
+    /// Interns many terms faster than one by one. `each` gets every term's id and value, in no
+    /// fixed order, and the term too if it is new.
+    #[inline(always)]
+    pub fn batch<F: FnMut(u32, &mut V, Option<Term>)>(&mut self, each: F) -> Batch<'_, V, A, F> {
+        Batch {
+            table: self,
+            each,
+            keys: [0; BATCH],
+            length: 0,
+        }
+    }
+
     /// The ids, in the byte order of their terms.
     pub fn sorted_ids(&self) -> impl ExactSizeIterator<Item = u32> + use<V, A> {
         let mut order = Vec::with_capacity_in(self.len(), self.slots.allocator().clone());
@@ -347,6 +360,80 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     }
 }
 
+/// Holds terms back so that their cache misses overlap. It must be flushed at the end.
+pub struct Batch<'a, V, A: Allocator, F> {
+    table: &'a mut TermTable<V, A>,
+    each: F,
+    keys: [u128; BATCH],
+    length: usize,
+}
+
+impl<V: Default, A: Allocator + Clone, F: FnMut(u32, &mut V, Option<Term>)> Batch<'_, V, A, F> {
+    #[inline(always)]
+    pub fn push(&mut self, term: Term) {
+        let Some(key) = term.packed() else {
+            return self.intern(term);
+        };
+        self.keys[self.length % BATCH] = key;
+        self.length += 1;
+        if self.length == BATCH {
+            self.flush();
+        }
+    }
+
+    #[inline(never)]
+    fn intern(&mut self, term: Term) {
+        let known = self.table.len();
+        let id = self.table.intern(term, V::default);
+        (self.each)(
+            id,
+            self.table.value_mut(id),
+            (id as usize == known).then_some(term),
+        );
+    }
+
+    /// No branch in the first two loops depends on what they load. The few terms that are not in
+    /// their first slot are then interned one by one.
+    #[inline(never)]
+    pub fn flush(&mut self) {
+        let keys = &self.keys[..std::mem::take(&mut self.length)];
+        let TermTable {
+            slots,
+            entries,
+            hasher,
+            ..
+        } = &mut *self.table;
+        let (mut ids, mut misses) = ([0u32; BATCH], ((1u128 << keys.len()) - 1) as u64);
+        if let Some(last) = entries.len().checked_sub(1) {
+            for (id, key) in ids.iter_mut().zip(keys) {
+                let slot = slots[hasher.hash_one(key) as usize & (slots.len() - 1)];
+                *id = slot.wrapping_sub(1).min(last as u32);
+            }
+            let mut hits = 0;
+            for (&id, &key) in ids.iter().zip(keys).rev() {
+                hits = hits << 1 | u64::from(u128::from_le_bytes(entries[id as usize].key) == key);
+            }
+            misses ^= hits;
+            for id in set_bits(hits).map(|at| ids[at]) {
+                (self.each)(id, &mut entries[id as usize].value, None);
+            }
+        }
+        for at in set_bits(misses) {
+            let key = self.keys[at].to_le_bytes();
+            self.intern(Term::within(&key, 0..usize::from(key[INLINE])));
+        }
+    }
+}
+
+#[inline(always)]
+fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize % BATCH);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
 /// Sorts in pieces of a few milliseconds.
 fn sort_cancellably(keys: &mut [u128]) {
     if keys.len() <= 1 << 20 {
@@ -379,9 +466,16 @@ mod tests {
             table.clear();
             let mut map = BTreeMap::<&[u8], u32>::new();
             for term in &terms {
-                *table.entry(term.as_str().into()) += 1;
                 *map.entry(term.as_bytes()).or_default() += 1;
             }
+            let (first, rest) = terms.split_at(terms.len() / 3);
+            first.iter().for_each(|term| *table.entry(term.as_str().into()) += 1);
+            let mut batch = table.batch(|_, count, new| {
+                assert_eq!(new.is_some(), *count == 0);
+                *count += 1;
+            });
+            rest.iter().for_each(|term| batch.push(term.as_str().into()));
+            batch.flush();
             let sorted = table.sorted_ids().map(|id| (table.term(id).bytes(), *table.value(id)));
             prop_assert!(sorted.eq(map.into_iter()));
             prop_assert!(table.get("gone".into()).is_none());

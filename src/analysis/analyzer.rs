@@ -189,7 +189,7 @@ impl Analyzer {
             } else if self.lexicon.is_identity() {
                 self.each_word(&scratch.folded, &scratch.words, &mut sink);
             } else {
-                self.each_word(&scratch.folded, &scratch.words, |word| {
+                self.each_word(&scratch.folded, &scratch.words, &mut |word| {
                     if let Some(term) = self.lexicon.term(word, &mut scratch.memo) {
                         sink(term.cut(self.longest_term));
                     }
@@ -387,7 +387,7 @@ impl Analyzer {
     }
 
     #[inline]
-    fn each_word(&self, folded: &Folded, words: &[Span], mut sink: impl FnMut(Term)) {
+    fn each_word(&self, folded: &Folded, words: &[Span], sink: &mut impl FnMut(Term)) {
         let padded = folded.padded().as_bytes();
         for (step, batch) in words.chunks(PIECE).enumerate() {
             if step > 0 {

@@ -14,7 +14,8 @@ const STAMP_MASK: u64 = (1 << STAMP_BITS) - 1;
 const MAX_DOCS: u64 = u64::MAX >> STAMP_BITS;
 /// Opens a key that joins a term and a spelling. UTF-8 never has this byte.
 const JOINER: u8 = 0xff;
-const DROPPED: u32 = u32::MAX;
+/// Stands for every stop word, and is never written.
+const DROPPED: &[u8] = &[0xff];
 /// Below this many words a counter may be one of many groups, which share a memo of stems.
 const SMALL: usize = 20_000;
 
@@ -41,6 +42,7 @@ impl Tally {
     }
 }
 
+#[derive(Default)]
 struct Spelling {
     count: u64,
     term: u32,
@@ -104,14 +106,16 @@ impl<A: Allocator + Clone> Counter<A> {
         match doc {
             Document::Text(analyzer, text) if analyzer.stems() => self.add_stemmed(analyzer, text),
             _ => {
-                let (terms, stamp, mut length) = (&mut self.terms, self.stamp, 0);
+                let (stamp, mut length) = (self.stamp, 0);
+                let mut batch = self.terms.batch(move |_, tally, _| tally.see(stamp));
                 doc.terms(
                     #[inline(always)]
                     |term| {
-                        terms.entry(term).see(stamp);
+                        batch.push(term);
                         length += 1;
                     },
                 );
+                batch.flush();
                 self.totals.length += length;
             }
         }
@@ -132,26 +136,30 @@ impl<A: Allocator + Clone> Counter<A> {
         let mut length = 0;
         if analyzer.is_word_by_word() {
             let remember = spellings.len() < SMALL;
+            // Stop words are tallied too, under a term of their own: a branch would cost more.
+            let dropped = terms.intern(Term::new(DROPPED), Tally::default);
+            let before = terms.value(dropped).count;
+            let mut batch = spellings.batch(
+                #[inline(always)]
+                |_, spelling, new| {
+                    if let Some(word) = new {
+                        let intern = |term: Term| terms.intern(term, Tally::default);
+                        spelling.term = analyzer.term_of(word, remember, intern).unwrap_or(dropped);
+                    }
+                    spelling.count += 1;
+                    terms.value_mut(spelling.term).see(stamp);
+                },
+            );
             analyzer.words(
                 text,
                 #[inline(always)]
                 |word| {
-                    let id = spellings.intern(word, || {
-                        let id = analyzer
-                            .term_of(word, remember, |term| terms.intern(term, Tally::default));
-                        Spelling {
-                            count: 0,
-                            term: id.unwrap_or(DROPPED),
-                        }
-                    });
-                    let spelling = spellings.value_mut(id);
-                    if spelling.term != DROPPED {
-                        spelling.count += 1;
-                        terms.value_mut(spelling.term).see(stamp);
-                        length += 1;
-                    }
+                    batch.push(word);
+                    length += 1;
                 },
             );
+            batch.flush();
+            length -= terms.value(dropped).count - before;
         } else {
             let mut key = std::vec::Vec::new();
             analyzer.spelled_terms(text, |term, spelling| {
@@ -230,16 +238,15 @@ impl<A: Allocator + Clone> Counter<A> {
         let mut first = allocator_api2::vec![in memory.clone(); None; lists];
         let mut next = Vec::with_capacity_in(self.spellings.len(), memory.clone());
         for (id, (_, spelling)) in (0u32..).zip(self.spellings.iter()) {
-            next.push(
-                first
-                    .get_mut(spelling.term as usize)
-                    .and_then(|first| first.replace(id)),
-            );
+            next.push(first[spelling.term as usize].replace(id));
         }
         let mut spellings = std::vec::Vec::new();
         let mut writer = Writer::new(self.spec(), self.totals, memory);
         for id in self.terms.sorted_ids() {
             let (term, tally) = (self.terms.term(id).bytes(), self.terms.value(id));
+            if term == DROPPED {
+                continue;
+            }
             let head = first.get(id as usize).copied().flatten();
             let list = std::iter::successors(head, |&id| next[id as usize]).map(|id| {
                 let key = self.spellings.term(id).bytes();

@@ -42,6 +42,8 @@ impl Watch {
             {
                 true
             }
+            // `memcmp` of no bytes at a dangling address is a hundred times slower on some processors.
+            _ if raw.is_empty() => self.raw.is_empty(),
             _ => raw == self.raw && !is_in_memory_pointer(raw),
         }
     }

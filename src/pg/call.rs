@@ -185,6 +185,14 @@ impl Call {
         self.bytes(index).map(text::from_server)
     }
 
+    /// [`Self::text`], for an argument that is usually a column being scanned.
+    #[inline]
+    pub fn column(&self, index: usize) -> Option<&str> {
+        self.bytes(index)
+            .inspect(|bytes| memory::prefetch_next_row(bytes))
+            .map(text::from_server)
+    }
+
     pub fn cstring(&self, index: usize) -> Option<&str> {
         // SAFETY: the DDL makes it a C string, which outlives the call.
         let bytes = |datum: Datum| unsafe { CStr::from_ptr(datum.cast_mut_ptr()) }.to_bytes();
@@ -217,7 +225,7 @@ impl Call {
     #[inline]
     pub fn doc(&self, index: usize, doc_type: DocType) -> Option<Doc<'_>> {
         match doc_type {
-            DocType::Text => self.text(index).map(Doc::Text),
+            DocType::Text => self.column(index).map(Doc::Text),
             DocType::Array => self
                 .texts(index)
                 .map(|texts| Doc::Terms(texts.map(Term::from).collect())),

@@ -159,6 +159,20 @@ pub unsafe fn contents<'a>(datum: Datum) -> &'a [u8] {
     }
 }
 
+/// Starts loading what lies below a value. Rows fill a page from its end, so in a scan that is the
+/// next rows, which the processor does not foresee.
+#[inline]
+pub fn prefetch_next_row(value: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 1..=12 {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch is a hint, and may name any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(value.as_ptr().wrapping_sub(64 * line).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
 /// A new varlena in the current context.
 pub fn varlena(contents: &[u8]) -> Datum {
     let size = VARLENA_HEADER + contents.len();

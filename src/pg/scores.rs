@@ -223,7 +223,7 @@ impl Matcher {
                 call.text(first).unwrap_or_default(),
             ))
         })?;
-        let doc = call.text(first + 1).unwrap_or_default();
+        let doc = call.column(first + 1).unwrap_or_default();
         Ok(Some(
             query.is_in(Document::Text(analyzer, doc), &mut self.counts),
         ))

@@ -74,18 +74,20 @@ impl Weigher {
         }
         let (order, learnt, mut length) = (&mut self.order, known.len() as u32, 0u32);
         order.clear();
+        let mut batch = known.batch(|id, entry, _| {
+            if entry.count == 0 {
+                order.push(u64::from(id));
+            }
+            entry.count += 1;
+        });
         doc.terms(
             #[inline(always)]
             |term| {
-                let id = known.intern(term, Known::default);
-                let entry = known.value_mut(id);
-                if entry.count == 0 {
-                    order.push(u64::from(id));
-                }
-                entry.count += 1;
+                batch.push(term);
                 length = length.saturating_add(1);
             },
         );
+        batch.flush();
         let totals = model.totals();
         for id in learnt..known.len() as u32 {
             crate::interrupt::check_every(id as usize);

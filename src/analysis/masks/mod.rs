@@ -3,6 +3,11 @@
 //! There UAX #29 comes down to this: letters, digits and `_` join; `'` joins two letters; and
 //! `'`, `.`, `,` or `;` joins two digits. Each class is a bit mask, with one bit a byte.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
 use std::ops::Range;
 
 use super::Span;
@@ -33,26 +38,27 @@ pub struct Leftovers {
 #[inline]
 pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("popcnt")
-    {
+    if avx512::is_available() {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { avx512::split(padded, range, words, left) };
+    } else if avx2::is_available() {
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx2::split(padded, range, words, left) };
     }
-    split_with(classify, padded, range, words, left);
+    split_with(classify, list, padded, range, words, left);
 }
 
 #[inline(always)]
 fn split_with(
     classify: impl Fn(&[u8; 64]) -> Masks,
+    list: impl Fn(u64, u32, &mut [u32; 64]),
     padded: &[u8],
     range: Range<usize>,
     words: &mut Vec<Span>,
     left: &mut Leftovers,
 ) {
-    // Starts and ends in turn. A block adds at most 64, and writes up to 8 past those.
-    let mut edges = [0u32; 128 + 64 + 8];
+    // Starts and ends in turn. A block adds at most 64.
+    let mut edges = [0u32; 128 + 64];
     let mut count = 0;
     let (mut letter_carry, mut digit_carry, mut word_carry) = (0, 0, 0);
     let mut at = range.start;
@@ -76,20 +82,17 @@ fn split_with(
             | masks.underscore & valid
             | masks.apostrophe & in_letters
             | (masks.apostrophe | masks.dot | masks.comma) & in_digits;
-        let mut changes = word ^ (word << 1 | word_carry);
+        let changes = word ^ (word << 1 | word_carry);
         left.dotted |= masks.dot & in_letters != 0;
         left.underscored |= masks.underscore & word & changes != 0;
         (letter_carry, digit_carry, word_carry) = (letter >> 63, digit >> 63, word >> 63);
 
-        let end = count + changes.count_ones() as usize;
-        while count < end {
-            for edge in &mut edges[count..count + 8] {
-                *edge = at as u32 + changes.trailing_zeros();
-                changes &= changes.wrapping_sub(1);
-            }
-            count += 8;
-        }
-        count = end;
+        list(
+            changes,
+            at as u32,
+            edges[count..].first_chunk_mut().expect("kept below 128"),
+        );
+        count += changes.count_ones() as usize;
         if count >= 128 {
             words.extend_from_slice(edges[..count].as_chunks().0);
             edges[0] = edges[count - 1];
@@ -99,6 +102,21 @@ fn split_with(
         interrupt::check_every(at / 64);
     }
     words.extend_from_slice(edges[..count].as_chunks().0);
+}
+
+/// Writes `base` plus the place of each set bit to the front of `out`, and anything after those.
+#[inline(always)]
+fn list(mut bits: u64, base: u32, out: &mut [u32; 64]) {
+    for (round, places) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        // Prose has about 22 a block, so testing sooner would only mispredict.
+        if round >= 3 && bits == 0 {
+            break;
+        }
+        for place in places {
+            *place = base + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+    }
 }
 
 #[inline]
@@ -129,47 +147,6 @@ fn classify(block: &[u8; 64]) -> Masks {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-
-    use super::*;
-
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
-    pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
-        split_with(|block| classify(block), padded, range, words, left);
-    }
-
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    fn classify(block: &[u8; 64]) -> Masks {
-        let start = block.as_ptr().cast::<__m256i>();
-        // SAFETY: the block is two vectors long, and these loads need no alignment.
-        let (low, high) = unsafe { (_mm256_loadu_si256(start), _mm256_loadu_si256(start.add(1))) };
-        let bits = |vector| u64::from(_mm256_movemask_epi8(vector) as u32);
-        let all = |byte: u8| _mm256_set1_epi8(byte as i8);
-        let is = |vector, byte| _mm256_cmpeq_epi8(vector, all(byte));
-        let within = |vector, first: u8, last: u8| {
-            let offset = _mm256_sub_epi8(vector, all(first));
-            _mm256_cmpeq_epi8(_mm256_min_epu8(offset, all(last - first)), offset)
-        };
-        macro_rules! mask {
-            ($vector:ident => $test:expr) => {{
-                let test = |$vector| bits($test);
-                test(low) | test(high) << 32
-            }};
-        }
-        Masks {
-            letter: mask!(v => _mm256_or_si256(v, within(_mm256_or_si256(v, all(32)), b'a', b'z'))),
-            digit: mask!(v => within(v, b'0', b'9')),
-            underscore: mask!(v => is(v, b'_')),
-            apostrophe: mask!(v => is(v, b'\'')),
-            dot: mask!(v => is(v, b'.')),
-            comma: mask!(v => _mm256_or_si256(is(v, b','), is(v, b';'))),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -185,8 +162,15 @@ mod tests {
             let (mut chosen, mut portable) = (Vec::new(), Vec::new());
             let left = &mut Leftovers::default();
             split(padded.as_bytes(), 0..text.len(), &mut chosen, left);
-            split_with(classify, padded.as_bytes(), 0..text.len(), &mut portable, left);
-            prop_assert_eq!(chosen, portable);
+            split_with(classify, list, padded.as_bytes(), 0..text.len(), &mut portable, left);
+            prop_assert_eq!(&chosen, &portable);
+            #[cfg(target_arch = "x86_64")]
+            if avx2::is_available() {
+                chosen.clear();
+                // SAFETY: the processor has the features that the function is compiled for.
+                unsafe { avx2::split(padded.as_bytes(), 0..text.len(), &mut chosen, left) };
+                prop_assert_eq!(chosen, portable);
+            }
         }
     }
 }
