@@ -70,7 +70,10 @@ impl Lexicon {
         let whole = Outcome::Prefix(word.len() as u32);
         let stem = match (self.rules.get(word), self.stemmer, str::from_utf8(&word)) {
             (Some(Rule::Drop), ..) => return Outcome::Dropped,
-            (None, Some(stemmer), Ok(word)) if word.len() <= super::LONGEST_TERM => {
+            // An abbreviation such as "u.s" has no ending to take off.
+            (None, Some(stemmer), Ok(word))
+                if word.len() <= super::LONGEST_TERM && !word.contains('.') =>
+            {
                 stemmer.stem(word)
             }
             _ => return whole,

@@ -68,8 +68,8 @@ fn presets_and_settings_do_what_they_say() {
     for (spec, text, expected) in [
         (
             "english",
-            "The businesses aren't running",
-            "busi|aren't|run",
+            "The U.S. businesses aren't running",
+            "u.s|busi|aren't|run",
         ),
         (
             r#"{"preset":"turkish","stem":false}"#,

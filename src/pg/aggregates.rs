@@ -6,7 +6,7 @@ use std::rc::Rc;
 use allocator_api2::boxed::Box;
 use pgrx::pg_sys::{self, Datum};
 
-use super::cached::Cached;
+use super::cached::{Cached, Derived};
 use super::call::{Call, DocType};
 use super::memory::{self, Context};
 use super::scores::Matcher;
@@ -67,7 +67,8 @@ impl State {
 struct Arguments {
     analyzer: Cached<Rc<Analyzer>>,
     weighting: Cached<Weighting>,
-    query: Cached<Query>,
+    term: Cached<()>,
+    query: Derived<(u64, u64), Query>,
     counts: Vec<u32>,
 }
 
@@ -92,7 +93,8 @@ fn count(call: &Call, doc_type: DocType) -> Result<Datum> {
         } else {
             let analyzer = (doc_type == DocType::Text).then_some(analyzer);
             let make = || Ok(Query::new(analyzer, call.text(3).unwrap_or_default()));
-            let (query, _) = arguments.query.get(call, 3, make)?;
+            let (_, term) = arguments.term.get(call, 3, || Ok(()))?;
+            let query = arguments.query.get((term, generation), make)?;
             state.counter.add_only(query, doc, &mut arguments.counts);
         }
         Ok(state.datum())
