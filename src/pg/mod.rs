@@ -6,6 +6,7 @@ mod call;
 mod rows;
 
 mod aggregates;
+mod am;
 mod analyzers;
 mod cached;
 mod error;
@@ -28,4 +29,5 @@ pub extern "C-unwind" fn _PG_init() {
     crate::interrupt::set_hook(|| {
         pgrx::check_for_interrupts!();
     });
+    planner::index::install();
 }

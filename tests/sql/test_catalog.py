@@ -7,8 +7,8 @@ FUNCTIONS = f"SELECT p.oid::regprocedure::text {MEMBERS} JOIN pg_proc p ON p.oid
 # These read a table when they are given no model.
 READS_THE_CORPUS = """proname ~ '^tfidf(_explain|_keywords|_keyphrases|_similarity)?$'
                       AND NOT 'tfidf_model'::regtype = ANY (proargtypes)"""
-# Those that people call.
-PUBLIC = """NOT '{internal,cstring}'::regtype[]::oid[] && (proargtypes::oid[] || prorettype)
+# Those that people call, apart from the two that inspect an index.
+PUBLIC = """NOT '{internal,cstring,regclass}'::regtype[]::oid[] && (proargtypes::oid[] || prorettype)
             AND coalesce(obj_description(p.oid, 'pg_proc'), '') NOT ILIKE 'internal%'"""
 
 

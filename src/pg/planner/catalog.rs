@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Oid, SysCacheIdentifier};
+use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
 
 /// The schema that the extension is in.
 #[derive(Clone, Copy)]
@@ -34,6 +34,20 @@ impl Schema {
             "function {name:?} of the extension is missing"
         );
         function
+    }
+
+    pub fn operator(self, name: &CStr, [left, right]: [Oid; 2]) -> Oid {
+        // SAFETY: the keys are a name and three OIDs, as this cache wants.
+        unsafe {
+            pg_sys::GetSysCacheOid(
+                SysCacheIdentifier::OPERNAMENSP as i32,
+                pg_sys::Anum_pg_operator_oid as i16,
+                name.as_ptr().into(),
+                left.into(),
+                right.into(),
+                self.0.into(),
+            )
+        }
     }
 
     pub fn model_type(self) -> Oid {
@@ -82,16 +96,44 @@ pub fn is_built_in(function: Oid) -> bool {
     function.to_u32() < pg_sys::FirstNormalObjectId
 }
 
-/// The language of a function.
+/// An OID column of the row that a cache finds by one key.
+fn column_of(cache: SysCacheIdentifier::Type, column: u32, key: Datum) -> Oid {
+    // SAFETY: callers name an OID column, and give the key that the cache wants.
+    unsafe {
+        pg_sys::GetSysCacheOid(
+            cache as i32,
+            column as i16,
+            key,
+            0.into(),
+            0.into(),
+            0.into(),
+        )
+    }
+}
+
+fn language(function: Oid) -> u32 {
+    column_of(
+        SysCacheIdentifier::PROCOID,
+        pg_sys::Anum_pg_proc_prolang,
+        function.into(),
+    )
+    .to_u32()
+}
+
 pub fn is_written_in_sql(function: Oid) -> bool {
     const SQL_LANGUAGE: u32 = 14;
-    // SAFETY: `prolang` is an OID column of the row that this cache finds by OID.
-    let language = unsafe {
-        let (cache, column) = (
-            SysCacheIdentifier::PROCOID as i32,
-            pg_sys::Anum_pg_proc_prolang as i16,
-        );
-        pg_sys::GetSysCacheOid(cache, column, function.into(), 0.into(), 0.into(), 0.into())
-    };
-    language.to_u32() == SQL_LANGUAGE
+    language(function) == SQL_LANGUAGE
+}
+
+/// Whether a function is in the extension's schema and is written in C, as no ordinary user's
+/// lookalike can be, or is an aggregate.
+pub fn is_ours(function: Oid) -> bool {
+    const INTERNAL_AND_C: [u32; 2] = [12, 13];
+    let method = c"tfidf".as_ptr().into();
+    let handler = column_of(
+        SysCacheIdentifier::AMNAME,
+        pg_sys::Anum_pg_am_amhandler,
+        method,
+    );
+    INTERNAL_AND_C.contains(&language(function)) && Schema::of(function).0 == Schema::of(handler).0
 }

@@ -6,8 +6,9 @@
 //! moment, `trace` finds the source, `reading` and `statistics` write the subquery, and `shared`
 //! plans it once. The safety rule of `nodes` holds throughout.
 
-mod catalog;
+pub mod catalog;
 mod citus;
+pub mod index;
 pub mod nodes;
 mod reading;
 mod shared;

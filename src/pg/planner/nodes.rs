@@ -24,9 +24,15 @@ macro_rules! tagged {
 
 tagged! {
     Aggref = T_Aggref,
+    BoolExpr = T_BoolExpr,
     CoalesceExpr = T_CoalesceExpr,
     Const = T_Const,
+    FromExpr = T_FromExpr,
     FuncExpr = T_FuncExpr,
+    IndexAmRoutine = T_IndexAmRoutine,
+    IndexClause = T_IndexClause,
+    JoinExpr = T_JoinExpr,
+    OpExpr = T_OpExpr,
     Param = T_Param,
     PlaceHolderVar = T_PlaceHolderVar,
     Query = T_Query,

@@ -53,6 +53,10 @@ impl Need {
             let query = reading::select_from(&self.corpus)?;
             reading::check_privileges(query);
             super::citus::check(query, root)?;
+            let this = std::ptr::from_ref(root).cast_mut();
+            if let Some(model) = super::index::statistics::model(self, this, query, shares) {
+                return Ok(model);
+            }
             let whole = self.counting(copy(query).as_mut().expect("a copy of a query"), None);
             let needed = match self.constant_scoring(root) {
                 Some(scoring) => self.counting(query, Some(scoring)),
@@ -66,7 +70,6 @@ impl Need {
             // An InitPlan of this query, in the arguments, is out of the outermost query's sight.
             let is_local =
                 super::nodes::any(needed, |node, _| super::trace::is_planned_subquery(node));
-            let this = std::ptr::from_ref(root).cast_mut();
             let owner = if is_local {
                 this
             } else {

@@ -1,0 +1,98 @@
+-- The index. Queries name none of its operators: the planner puts them in. A function that takes
+-- an `internal` is one that only a plan may call.
+
+CREATE FUNCTION tfidf_internal_handler(internal)
+RETURNS index_am_handler
+AS 'MODULE_PATHNAME', 'tfidf_internal_handler' LANGUAGE c;
+COMMENT ON FUNCTION tfidf_internal_handler(internal) IS
+    'internal: the handler of the index access method';
+
+CREATE ACCESS METHOD tfidf TYPE INDEX HANDLER tfidf_internal_handler;
+COMMENT ON ACCESS METHOD tfidf IS
+    'ranks and filters by tfidf, and supplies its statistics';
+
+-- Filtering
+
+CREATE FUNCTION tfidf_internal_all_terms(term text, analyzer text)
+RETURNS bytea
+AS 'MODULE_PATHNAME', 'tfidf_internal_all_terms' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_all_terms(text, text) IS
+    'internal: tfidf_contains as an index condition';
+
+CREATE FUNCTION tfidf_internal_scoring_terms(term text, model tfidf_model, weighting text)
+RETURNS bytea
+AS 'MODULE_PATHNAME', 'tfidf_internal_scoring_terms' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_scoring_terms(text, tfidf_model, text) IS
+    'internal: a score above 0 as an index condition';
+
+CREATE FUNCTION tfidf_internal_matches(doc text, condition bytea)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'tfidf_internal_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 50;
+COMMENT ON FUNCTION tfidf_internal_matches(text, bytea) IS
+    'internal: whether a document meets an index condition';
+
+CREATE FUNCTION tfidf_internal_selectivity(internal, oid, internal, integer)
+RETURNS float8
+AS 'MODULE_PATHNAME', 'tfidf_internal_selectivity' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_selectivity(internal, oid, internal, integer) IS
+    'internal: the share of rows that meet an index condition';
+
+CREATE OPERATOR @~ (
+    LEFTARG = text,
+    RIGHTARG = bytea,
+    FUNCTION = tfidf_internal_matches,
+    RESTRICT = tfidf_internal_selectivity,
+    JOIN = pg_catalog.contjoinsel);
+
+-- Ranking
+
+CREATE FUNCTION tfidf_internal_ranking(
+    term text,
+    model tfidf_model,
+    weighting text,
+    expected bigint,
+    internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_ranking' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_ranking(text, tfidf_model, text, bigint, internal) IS
+    'internal: what an ordered scan ranks by';
+
+CREATE FUNCTION tfidf_internal_distance(doc text, ranking internal)
+RETURNS float8
+AS 'MODULE_PATHNAME', 'tfidf_internal_distance' LANGUAGE c STABLE PARALLEL SAFE COST 50;
+COMMENT ON FUNCTION tfidf_internal_distance(text, internal) IS
+    'internal: the score negated, which an ordered scan ascends by';
+
+CREATE OPERATOR <@~> (LEFTARG = text, RIGHTARG = internal, FUNCTION = tfidf_internal_distance);
+
+CREATE OPERATOR CLASS tfidf_ops DEFAULT FOR TYPE text USING tfidf AS
+    OPERATOR 1 @~ (text, bytea),
+    OPERATOR 2 <@~> (text, internal) FOR ORDER BY pg_catalog.float_ops;
+
+-- Statistics
+
+CREATE FUNCTION tfidf_internal_statistics(
+    term text,
+    analyzer text,
+    weighting text,
+    indexes regclass[],
+    internal)
+RETURNS tfidf_model
+AS 'MODULE_PATHNAME', 'tfidf_internal_statistics' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
+COMMENT ON FUNCTION tfidf_internal_statistics(text, text, text, regclass[], internal) IS
+    'internal: the model that a term needs, from one index on each table of its corpus';
+
+CREATE FUNCTION tfidf_index_info(index regclass)
+RETURNS TABLE (analyzer text, exact boolean, segments bigint, entries bigint, docs bigint,
+    dead_entries bigint, pending_entries bigint, pending_bytes bigint, merging boolean,
+    used_pages bigint, reserved_pages bigint, free_pages bigint,
+    heap_pages bigint, heap_pages_to_check bigint)
+AS 'MODULE_PATHNAME', 'tfidf_index_info' LANGUAGE c STRICT PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION tfidf_index_info(regclass) IS
+    'the size and state of a tfidf index';
+
+CREATE FUNCTION tfidf_index_check(index regclass)
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'tfidf_index_check' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION tfidf_index_check(regclass) IS
+    'verifies a tfidf index against its table, and gives the number of rows compared';

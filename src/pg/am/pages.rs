@@ -1,0 +1,267 @@
+//! The index's pages, in shared buffers and under generic WAL.
+//!
+//! Layout: PostgreSQL's page header, then the core's bytes to the end of the block. The zeros that
+//! end a page are declared as its hole, which keeps them out of WAL and out of its comparisons.
+//!
+//! Nothing here has a `Drop`: after an error the transaction's abort frees pins and locks.
+
+use std::cell::Cell;
+use std::{ptr, slice};
+
+use pgrx::pg_sys::{self, Buffer, ForkNumber, ReadBufferMode, Relation};
+
+use super::relation::Index;
+use crate::index::{Info, Lock, Pages, Store};
+
+pub const BLOCK: usize = pg_sys::BLCKSZ as usize;
+pub const HEADER: usize = size_of::<pg_sys::PageHeaderData>();
+/// The bytes of a page that the core sees.
+pub const PAYLOAD: usize = BLOCK - HEADER;
+
+const EXCLUSIVE: i32 = pg_sys::ExclusiveLock as i32;
+
+/// Who is writing, which decides how a whole page is logged and paced.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writer {
+    Statement,
+    /// Logs nothing until [`Buffers::log_all`].
+    Build,
+    /// Obeys the cost-based delay whenever no inserter can be waiting for it.
+    Vacuum,
+}
+
+pub struct Buffers {
+    relation: Relation,
+    fork: ForkNumber::Type,
+    writer: Writer,
+    /// The file has at least this many pages: it never shrinks while it is open.
+    known_pages: Cell<u32>,
+    flushing: Cell<bool>,
+}
+
+impl Buffers {
+    pub fn new(index: Index, fork: ForkNumber::Type, writer: Writer) -> Self {
+        let relation = index.as_ptr();
+        // SAFETY: the index is open, and its storage manager is either null or valid.
+        let storage = unsafe { (*relation).rd_smgr.as_ref() };
+        let cached = storage.map(|storage| storage.smgr_cached_nblocks[fork as usize]);
+        let known_pages = cached
+            .filter(|&pages| pages != pg_sys::InvalidBlockNumber)
+            .unwrap_or(0);
+        Self {
+            relation,
+            fork,
+            writer,
+            known_pages: known_pages.into(),
+            flushing: false.into(),
+        }
+    }
+
+    /// The size of the file now.
+    pub fn count(&self) -> u32 {
+        // SAFETY: the index is open.
+        let pages = unsafe { pg_sys::RelationGetNumberOfBlocksInFork(self.relation, self.fork) };
+        self.known_pages.set(pages);
+        pages
+    }
+
+    /// The pages of the file that nothing owns, as of `info`.
+    pub fn free(&self, info: &Info) -> u64 {
+        u64::from(self.count()).saturating_sub(info.used_pages + info.reserved_pages)
+    }
+
+    /// Ends a build by logging every page.
+    pub fn log_all(&self) {
+        // SAFETY: the index is open, and the build has written each page of this fork.
+        unsafe { pg_sys::log_newpage_range(self.relation, self.fork, 0, self.count(), true) }
+    }
+
+    fn exists(&self, page: u32) -> bool {
+        page < self.known_pages.get() || page < self.count()
+    }
+
+    fn pin(&self, page: u32, mode: ReadBufferMode::Type) -> Buffer {
+        // SAFETY: the index is open. A page past the end of the file raises an error.
+        unsafe { pg_sys::ReadBufferExtended(self.relation, self.fork, page, mode, ptr::null_mut()) }
+    }
+
+    fn extend_to(&self, page: u32) {
+        if self.exists(page) {
+            return;
+        }
+        // SAFETY: the index is open, and the extension lock makes us the only one to add pages.
+        unsafe {
+            pg_sys::LockRelationForExtension(self.relation, EXCLUSIVE);
+            for _ in self.count()..=page {
+                let added = self.pin(pg_sys::InvalidBlockNumber, ReadBufferMode::RBM_NORMAL);
+                pg_sys::ReleaseBuffer(added);
+            }
+            pg_sys::UnlockRelationForExtension(self.relation, EXCLUSIVE);
+        }
+        self.known_pages.set(self.known_pages.get().max(page + 1));
+    }
+}
+
+/// # Safety
+/// `page` is a whole block that nobody else reads or writes during `'a`.
+unsafe fn payload<'a>(page: pg_sys::Page) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(page.add(HEADER).cast(), PAYLOAD) }
+}
+
+/// Whether `page` has a header of ours.
+///
+/// # Safety
+/// `page` is a whole block, locked.
+unsafe fn is_formatted(page: pg_sys::Page) -> bool {
+    // SAFETY: the caller's promise.
+    let header = unsafe { &*page.cast::<pg_sys::PageHeaderData>() };
+    usize::from(header.pd_upper) == BLOCK
+        && (HEADER..=BLOCK).contains(&usize::from(header.pd_lower))
+}
+
+/// Starts the hole where the page's last zeros start.
+///
+/// # Safety
+/// As for [`payload`].
+unsafe fn mark_hole(page: pg_sys::Page) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (words, _) = payload(page).as_chunks::<8>();
+        let used = words
+            .iter()
+            .rposition(|word| *word != [0; 8])
+            .map_or(0, |last| last + 1);
+        (*page.cast::<pg_sys::PageHeaderData>()).pd_lower = (HEADER + used * 8) as u16;
+    }
+}
+
+/// # Safety
+/// As for [`payload`].
+unsafe fn fill(page: pg_sys::Page, bytes: &[u8]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        pg_sys::PageInit(page, BLOCK, 0);
+        payload(page).copy_from_slice(bytes);
+        mark_hole(page);
+    }
+}
+
+impl Pages for Buffers {
+    fn page_size(&self) -> usize {
+        PAYLOAD
+    }
+
+    fn read(&self, page: u32, visit: &mut dyn FnMut(&[u8])) {
+        if !self.exists(page) {
+            return;
+        }
+        let buffer = self.pin(page, ReadBufferMode::RBM_NORMAL);
+        // SAFETY: the pin and the share lock keep the block in place and unchanged for the visit.
+        unsafe {
+            pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_SHARE as i32);
+            let page = pg_sys::BufferGetPage(buffer);
+            if is_formatted(page) {
+                visit(slice::from_raw_parts(page.add(HEADER).cast(), PAYLOAD));
+            }
+            pg_sys::UnlockReleaseBuffer(buffer);
+        }
+    }
+
+    fn write(&self, page: u32, bytes: &[u8]) {
+        super::pause::at("write-page");
+        if self.writer == Writer::Vacuum && !self.flushing.get() {
+            super::vacuum::pace();
+        }
+        self.extend_to(page);
+        let buffer = self.pin(page, ReadBufferMode::RBM_ZERO_AND_LOCK);
+        // SAFETY: that mode returns the buffer pinned and exclusively locked. A registered page
+        // is a private copy until the record is finished.
+        unsafe {
+            if self.writer == Writer::Build {
+                fill(pg_sys::BufferGetPage(buffer), bytes);
+                pg_sys::MarkBufferDirty(buffer);
+            } else {
+                let record = pg_sys::GenericXLogStart(self.relation);
+                let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
+                fill(
+                    pg_sys::GenericXLogRegisterBuffer(record, buffer, whole),
+                    bytes,
+                );
+                pg_sys::GenericXLogFinish(record);
+            }
+            pg_sys::UnlockReleaseBuffer(buffer);
+        }
+    }
+}
+
+impl Store for Buffers {
+    fn update(&self, pages: &[u32], change: &mut dyn FnMut(&mut [&mut [u8]]) -> bool) {
+        const MOST: usize = 4;
+        pages.iter().for_each(|&page| self.extend_to(page));
+        let mut buffers = [0; MOST];
+        let mut copies = [ptr::null_mut(); MOST];
+        let mut payloads: [&mut [u8]; MOST] = Default::default();
+        for (buffer, &page) in buffers.iter_mut().zip(pages) {
+            *buffer = self.pin(page, ReadBufferMode::RBM_NORMAL);
+        }
+        let buffers = &buffers[..pages.len()];
+        // SAFETY: each buffer is pinned, and locked before it is registered. The copies are the
+        // record's own, one for each of the distinct pages, and live until it is finished.
+        unsafe {
+            let record = pg_sys::GenericXLogStart(self.relation);
+            for (i, &buffer) in buffers.iter().enumerate() {
+                pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
+                let formatted = is_formatted(pg_sys::BufferGetPage(buffer));
+                let flags = if formatted {
+                    0
+                } else {
+                    pg_sys::GENERIC_XLOG_FULL_IMAGE as i32
+                };
+                copies[i] = pg_sys::GenericXLogRegisterBuffer(record, buffer, flags);
+                if !formatted {
+                    pg_sys::PageInit(copies[i], BLOCK, 0);
+                }
+                payloads[i] = payload(copies[i]);
+            }
+            if change(&mut payloads[..pages.len()]) {
+                copies[..pages.len()]
+                    .iter()
+                    .for_each(|&copy| mark_hole(copy));
+                pg_sys::GenericXLogFinish(record);
+            } else {
+                pg_sys::GenericXLogAbort(record);
+            }
+            buffers
+                .iter()
+                .for_each(|&buffer| pg_sys::UnlockReleaseBuffer(buffer));
+        }
+    }
+
+    fn lock(&self, lock: Lock) {
+        // SAFETY: the index is open.
+        unsafe { pg_sys::LockPage(self.relation, lock as u32, EXCLUSIVE) };
+        self.flushing
+            .set(self.flushing.get() || matches!(lock, Lock::Flush));
+    }
+
+    fn try_lock(&self, lock: Lock) -> bool {
+        // SAFETY: the index is open.
+        let locked = unsafe { pg_sys::ConditionalLockPage(self.relation, lock as u32, EXCLUSIVE) };
+        self.flushing
+            .set(self.flushing.get() || (locked && matches!(lock, Lock::Flush)));
+        locked
+    }
+
+    fn unlock(&self, lock: Lock) {
+        // SAFETY: the index is open.
+        unsafe { pg_sys::UnlockPage(self.relation, lock as u32, EXCLUSIVE) };
+        self.flushing
+            .set(self.flushing.get() && !matches!(lock, Lock::Flush));
+    }
+
+    #[cfg(feature = "pause-points")]
+    fn pause(&self, name: &'static str) {
+        super::pause::at(name);
+    }
+}

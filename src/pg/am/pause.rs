@@ -1,0 +1,54 @@
+//! Pause points: named places where a test holds or fails a backend, to make a race certain.
+//!
+//! They exist only under the `pause-points` feature. A session chooses one with `test.pause`:
+//!
+//! - `name` waits there while another session holds the advisory lock 1.
+//! - `name:N` raises "no space left on device" on reaching it for the Nth time.
+
+#[cfg(not(feature = "pause-points"))]
+#[inline]
+pub fn at(_: &str) {}
+
+#[cfg(feature = "pause-points")]
+pub fn at(name: &str) {
+    use std::cell::Cell;
+    use std::ffi::CStr;
+
+    use pgrx::{IntoDatum, PgSqlErrorCode, direct_function_call, ereport, pg_sys};
+
+    const GATE: i64 = 1;
+    thread_local!(static PASSES: Cell<u32> = const { Cell::new(0) });
+
+    // SAFETY: the result is null, or a string that lasts until the setting next changes.
+    let setting = unsafe {
+        let setting = pg_sys::GetConfigOption(c"test.pause".as_ptr(), true, false);
+        if setting.is_null() {
+            ""
+        } else {
+            CStr::from_ptr(setting).to_str().unwrap_or_default()
+        }
+    };
+    match setting.split_once(':') {
+        None if setting == name => {
+            for function in [
+                pg_sys::pg_advisory_lock_shared_int8,
+                pg_sys::pg_advisory_unlock_shared_int8,
+            ] {
+                // SAFETY: both functions take one bigint, and neither result is read.
+                unsafe { direct_function_call::<()>(function, &[GATE.into_datum()]) };
+            }
+        }
+        Some((point, nth)) if point == name => {
+            PASSES.set(PASSES.get() + 1);
+            if nth.parse() == Ok(PASSES.get()) {
+                PASSES.set(0);
+                ereport!(
+                    ERROR,
+                    PgSqlErrorCode::ERRCODE_DISK_FULL,
+                    "no space left on device"
+                );
+            }
+        }
+        _ => {}
+    }
+}
