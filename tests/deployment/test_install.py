@@ -68,3 +68,13 @@ def test_the_version_is_the_same_everywhere(db):
     crate = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["package"]
     installed = db.value("SELECT extversion FROM pg_extension WHERE extname = 'tfidf'")
     assert {meta["version"], meta["provides"]["tfidf"]["version"], crate["version"]} == {installed}
+
+
+def test_sql_cannot_call_the_functions_that_trust_their_caller_to_be_a_plan(db):
+    functions = db.rows(
+        """SELECT proname, pronargs FROM pg_proc
+           WHERE proname LIKE 'tfidf%' AND 'internal'::regtype = ANY (proargtypes || prorettype)"""
+    )
+    assert len(functions) > 10
+    for name, count in functions:
+        assert db.error(f"SELECT {name}({', '.join(['NULL'] * count)})").sqlstate[:2] in ("0A", "42")

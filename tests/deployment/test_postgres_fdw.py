@@ -20,7 +20,7 @@ def db(request, new_database):
         db.run(
             f"""CREATE SERVER s{number} FOREIGN DATA WRAPPER postgres_fdw
                     OPTIONS (host '{db.cluster.directory}', dbname '{shard.name}'{request.param});
-                CREATE USER MAPPING FOR postgres SERVER s{number};
+                CREATE USER MAPPING FOR postgres SERVER s{number} OPTIONS (user 'postgres');
                 CREATE FOREIGN TABLE shard{number} PARTITION OF spread FOR VALUES FROM ({low}) TO ({high})
                     SERVER s{number} OPTIONS (table_name 'shard')"""
         )

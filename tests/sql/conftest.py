@@ -21,9 +21,8 @@ class Twins:
         self.index("d")
 
     def index(self, table, analyzer="standard"):
-        if self.indexed.value("SELECT count(*) FROM pg_am WHERE amname = 'tfidf'"):
-            option = self.indexed.value("SELECT quote_literal(%s::text)", analyzer)
-            self.indexed.run(f"CREATE INDEX ON {table} USING tfidf (body) WITH (analyzer = {option})")
+        option = self.indexed.value("SELECT quote_literal(%s::text)", analyzer)
+        self.indexed.run(f"CREATE INDEX ON {table} USING tfidf (body) WITH (analyzer = {option})")
 
     def run(self, sql, *parameters):
         self.plain.run(sql, *parameters)

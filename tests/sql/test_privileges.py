@@ -12,8 +12,6 @@ WITHOUT_ROW_2 = [0.549306, 0, 0]
 @pytest.fixture(params=["plain", "indexed"])
 def owner(request, sample):
     if request.param == "indexed":
-        if not sample.value("SELECT count(*) FROM pg_am WHERE amname = 'tfidf'"):
-            pytest.skip("no index yet")
         sample.run("CREATE INDEX ON t USING tfidf (body)")
         sample.run(f"ALTER DATABASE {sample.name} SET enable_seqscan = off; SET enable_seqscan = off")
     return sample

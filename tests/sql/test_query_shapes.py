@@ -265,9 +265,7 @@ def test_a_call_reads_the_corpus_that_the_model_form_names(db, name):
     fill(db)
     for number in range(QUERIES_FOR_EACH_USE):
         generator = Generator(f"{name} {number}")
-        if number == QUERIES_FOR_EACH_USE // 2 and db.value(
-            "SELECT count(*) FROM pg_am WHERE amname = 'tfidf'"
-        ):
+        if number == QUERIES_FOR_EACH_USE // 2:
             for table in ["a", "b", "parted", "parent"]:
                 db.run(f"CREATE INDEX ON {table} USING tfidf (body)")
             db.run("SET enable_seqscan = off")
