@@ -1,0 +1,106 @@
+"""A streaming standby gives a scan's answers, with no feedback to hold the primary back."""
+
+import psycopg
+import pytest
+
+from scripts.cluster import wait_until
+from tests.database import Database
+from tests.server.support import (
+    LARGE_MERGE,
+    SMALL_MERGE,
+    add,
+    adding,
+    assert_exact,
+    assert_recovers,
+    assert_sound,
+    compare,
+    create,
+    info,
+    paused,
+)
+
+
+@pytest.fixture
+def pair(new_cluster):
+    """A primary and a session on its standby, whose replay compares each index page with the primary's."""
+    primary = new_cluster({"wal_consistency_checking": "generic", "wal_keep_size": "1GB"})
+    standby = new_cluster({"hot_standby_feedback": "off", "max_standby_streaming_delay": 0}, primary=primary)
+    with Database(primary) as db:
+        create(db)
+        standby.catch_up(primary)
+        yield db, db.session(cluster=standby)
+    assert "inconsistent page" not in standby.log()
+
+
+def replay(db, standby):
+    standby.cluster.catch_up(db.cluster)
+
+
+def test_a_vacuum_replayed_in_the_middle_does_not_revive_deleted_rows(pair):
+    db, standby = pair
+    for remainder, point in enumerate(["statistics-after-view", "statistics-after-map"]):
+        db.run(f"DELETE FROM t WHERE id % 10 = {remainder}")
+        replay(db, standby)
+        with paused(standby, point, assert_exact) as query:
+            db.run("VACUUM t")
+            replay(db, standby)
+        query.result()
+
+
+def test_a_page_is_never_all_visible_to_a_snapshot_that_cannot_see_its_rows(pair):
+    db, standby = pair
+    standby.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert_exact(standby)
+    add(db, 5000, 200)
+    replay(db, standby)
+    assert_exact(standby)
+    db.run("VACUUM t")
+    replay(db, standby)
+    with pytest.raises(psycopg.OperationalError):
+        compare(standby)
+    assert "conflict with recovery" in standby.cluster.log()
+
+
+def test_a_cursor_goes_on_after_replay_reuses_its_pages(pair):
+    db, standby = pair
+    standby.run("SET enable_seqscan = off")
+    ranking = "SELECT id, tfidf('w1 w5', body) AS score FROM t ORDER BY score DESC"
+    expected = standby.rows(ranking)
+    standby.run(f"BEGIN; DECLARE old CURSOR FOR {ranking}")
+    found = standby.rows("FETCH 5 old")
+    add(db, 5000, 2 * SMALL_MERGE, "bulky")
+    replay(db, standby)
+    assert found + standby.rows("FETCH ALL old") == expected
+
+
+def test_an_index_built_concurrently_does_not_serve_an_older_snapshot(pair):
+    db, standby = pair
+    standby.run("SET enable_seqscan = off; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    # Replay would cancel the snapshot if the primary pruned catalog rows that it can still see.
+    with standby.session() as admin:
+        admin.run("ALTER SYSTEM SET hot_standby_feedback = on")
+        admin.run("SELECT pg_reload_conf()")
+    wait_until(lambda: db.value("SELECT backend_xmin FROM pg_stat_replication"), "feedback")
+    db.run("DELETE FROM t WHERE id % 10 = 3")
+    db.run("REINDEX INDEX CONCURRENTLY t_body")
+    replay(db, standby)
+    assert info(db).entries == 1800
+    compare(standby, limit=3000)
+    compare(standby, limit=3000, where="tfidf_contains('w1', {body})")
+    standby.run("COMMIT")
+    assert_exact(standby)
+
+
+def test_a_standby_promoted_in_the_middle_of_a_merge_finishes_it(pair):
+    db, standby = pair
+    db.run("DELETE FROM t WHERE id % 10 = 3")
+    db.run("VACUUM t")
+    with paused(db.session(), "merge-before-publish", adding(5000, LARGE_MERGE, "bulky")):
+        replay(db, standby)
+        assert_sound(standby)
+        db.cluster.stop("immediate")
+    standby.cluster.promote()
+    assert info(standby).merging
+    add(standby, 9000, SMALL_MERGE, "bulky")
+    assert not info(standby).merging
+    assert_recovers(standby)
