@@ -2,7 +2,7 @@
 # the other targets run a private copy that is gone when they end.
 export PG_CONFIG
 
-.PHONY: build install demo psql test test-core test-sql soak bench lint package check-package clean
+.PHONY: build install demo psql dashboard test test-core test-sql soak bench lint package check-package clean
 
 build:
 	@scripts/install.sh release --build-only
@@ -16,6 +16,9 @@ demo:
 
 psql:
 	@scripts/python.sh none -m scripts.demo --psql
+
+dashboard:
+	@scripts/python.sh none -m dashboard $(ARGS)
 
 test: test-core test-sql
 
