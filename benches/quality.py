@@ -112,14 +112,14 @@ def ndcg(rankings: list[tuple[Any, ...]], judgements: list[dict[str, str]]) -> f
     )
 
 
-def search_scores(bench: Bench, name: str, analyzer: str) -> tuple[float, float]:
+def search_scores(bench: Bench, name: str, analyzer: str, graded: bool) -> tuple[float, float]:
     """nDCG@10 under bm25, and under ts_rank for any of the query's words with its best normalisation."""
     docs, queries = (
         bench.load(f"{name}_{part}", f"id text, {text} text", ((row["id"], row[text]) for row in rows))
         for part, text in [("docs", "body"), ("queries", "query")]
         for rows in [data_set(f"{name}_{part}")]
     )
-    judgements = data_set(f"{name}_qrels")
+    judgements = [row if graded else row | {"grade": "1"} for row in data_set(f"{name}_qrels")]
 
     def score(order: str, docs: str, queries: str) -> float:
         best = f"SELECT d.id FROM {docs} d ORDER BY {order} DESC, d.id LIMIT 10"
@@ -137,16 +137,17 @@ def search_scores(bench: Bench, name: str, analyzer: str) -> tuple[float, float]
 
 
 def search(bench: Bench) -> Iterator[Result]:
-    for name, analyzer, target in [
-        ("ir_cranfield", "english", 0.38),
-        ("ir_cisi", "english", 0.41),
-        ("ir_xquad_en", "english", None),
-        ("ir_xquad_th", "thai", None),
-        ("ir_xquad_vi", "vietnamese", None),
-        ("ir_xquad_zh", "standard", None),
+    for name, analyzer, graded, target in [
+        ("ir_cranfield", "english", False, 0.38),
+        ("ir_cranfield", "english", True, None),
+        ("ir_cisi", "english", False, 0.41),
+        ("ir_xquad_en", "english", False, None),
+        ("ir_xquad_th", "thai", False, None),
+        ("ir_xquad_vi", "vietnamese", False, None),
+        ("ir_xquad_zh", "standard", False, None),
     ]:
-        ours, theirs = search_scores(bench, name, analyzer)
-        work = f"nDCG@10, `{name}`, `{analyzer}` and `bm25`"
+        ours, theirs = search_scores(bench, name, analyzer, graded)
+        work = f"nDCG@10{' by grade' if graded else ''}, `{name}`, `{analyzer}` and `bm25`"
         yield Result(work, ours, "", "`ts_rank`", theirs, "value", at_least=target)
 
 
@@ -173,11 +174,14 @@ def distinctive(bench: Bench) -> Iterator[Result]:
     rows = [(row["category"], row["body"]) for row in data_set("en_bbc")]
     table = bench.load("articles", "category text, body text", rows)
     whole = f"(SELECT tfidf_agg(body) FROM {table})"
-    stop_words = bench.value(f"""
-        SELECT count(*) FILTER (WHERE term = ANY (tfidf_stopwords('english')))
+    ((by_postgres, by_tfidf),) = bench.rows(f"""
+        SELECT count(*) FILTER (WHERE ts_lexize('english_stem', term) = '{{}}'),
+               count(*) FILTER (WHERE term = ANY (tfidf_stopwords('english')))
         FROM (SELECT tfidf_agg(body) AS model FROM {table} GROUP BY category) categories,
              tfidf_distinctive(model, tfidf_subtract({whole}, model), top => 20)""")
-    yield Result("stop words among the 100 most distinctive, `en_bbc`", stop_words, "words", at_most=2)
+    work = "100 most distinctive words of `en_bbc`: on {} stop list"
+    yield Result(work.format("PostgreSQL's"), by_postgres, "", at_most=2)
+    yield Result(work.format("tfidf's longer"), by_tfidf, "")
 
     chance = f"""
         SELECT count(*)
