@@ -18,6 +18,7 @@ from tests.server.support import (
 )
 
 VACUUM = "VACUUM (INDEX_CLEANUP on) t"
+OWN_SEGMENT = "INSERT INTO t VALUES (0, bulky(1) || ' ' || bulky(2))"
 INSERT_STEPS = {
     "insert-after-tail": 1,
     "insert-before-page": 2,
@@ -40,7 +41,7 @@ VACUUM_STEPS = [
 ]
 STEPS = [
     *((point, adding(10_000, rows, "bulky")) for point, rows in INSERT_STEPS.items()),
-    ("insert-before-publish", "INSERT INTO t VALUES (0, bulky(1) || ' ' || bulky(2))"),
+    ("insert-before-publish", OWN_SEGMENT),
     *((point, VACUUM) for point in VACUUM_STEPS),
 ]
 
@@ -99,6 +100,16 @@ def test_a_disk_that_fills_while_pages_are_written(db, work):
         assert_sound(db)
     db.run("RESET test.pause")
     assert_goes_on(db, rows)
+
+
+def test_failing_again_and_again_reserves_no_more_than_failing_once(db):
+    prepare(db)
+    db.run("SET test.pause = 'insert-before-publish:1'")
+    reserved = set()
+    for _ in range(3):
+        assert db.error(OWN_SEGMENT).sqlstate == "53100"
+        reserved.add(info(db).reserved_pages)
+    assert reserved == {max(reserved)} != {0}
 
 
 def test_an_error_caught_by_a_savepoint_frees_the_locks(db):

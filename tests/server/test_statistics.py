@@ -145,13 +145,13 @@ def test_updates_of_other_columns_show_as_pages_to_check(db):
 def test_truncating_and_loading_frozen_rows_in_one_transaction(db):
     create(db)
     with db.connection.transaction():
-        for rows in (300, 200, 300):
+        # Each load has the same segment ids and hides the same TIDs, but has other words there.
+        for modulus in (7, 2, 3):
             db.run("TRUNCATE t")
             with db.connection.cursor().copy("COPY t (id, body) FROM STDIN (FREEZE)") as copy:
-                for number in range(rows):
-                    copy.write_row((number, f"w{number % 7} w{number % 3} " + "x" * 60 * (number % 40)))
-            assert_exact(db)
-            db.run(DELETE)
+                for number in range(1000):
+                    copy.write_row((number, ("w1 w1 " if number % modulus else "w5,,, ") + "y" * 200))
+            db.run("DELETE FROM t WHERE id % 100 = 3")
             assert_exact(db)
     assert_sound(db)
 
