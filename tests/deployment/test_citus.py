@@ -4,11 +4,10 @@ These run where the server has Citus.
 """
 
 import re
-from contextlib import ExitStack
 
 import pytest
 
-from scripts.cluster import Cluster
+from scripts.citus import citus_nodes
 from tests.conftest import SETTINGS
 from tests.database import Database
 from tests.sql import texts
@@ -21,15 +20,7 @@ def coordinator(server):
     """Has the same rows in a local table `whole`, a distributed `spread` and a reference table `copied`."""
     if not server.has_extension("citus"):
         pytest.skip("this server has no Citus")
-    settings = SETTINGS | {"shared_preload_libraries": "citus", "citus.shard_count": 4}
-    with ExitStack() as stack:
-        first, *workers = (stack.enter_context(Cluster(server, settings, tcp=True)) for _ in range(3))
-        for node in first, *workers:
-            node.sql("CREATE EXTENSION citus")
-        db = stack.enter_context(Database(first))
-        db.run("SELECT citus_set_coordinator_host('127.0.0.1', %s)", first.port)
-        for worker in workers:
-            db.run("SELECT citus_add_node('127.0.0.1', %s)", worker.port)
+    with citus_nodes(server, SETTINGS, shards=4) as (first, *workers), Database(first) as db:
         db.run("CREATE EXTENSION tfidf")
         texts.load(
             db, "whole", [text for language in texts.WORDS for text in texts.documents(language, 3000)]

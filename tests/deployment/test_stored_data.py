@@ -132,4 +132,4 @@ def test_pg_upgrade(server):
             assert everything(db) == before
             db.run("INSERT INTO d VALUES (-1, 'pin battery')")
             db.run("VACUUM d")
-            assert db.value("SELECT id FROM best LIMIT 1") == -1
+            assert db.value("SELECT tfidf_index_check('ranking')") == db.value("SELECT count(*) FROM d")
