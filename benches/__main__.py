@@ -36,7 +36,7 @@ from scripts.server import REPOSITORY, Server
 
 SECTIONS = ["ranking", "features", "mining", "quality", "corners"]
 # These take minutes more, and run only when named.
-LONG_SECTIONS = ["scale"]
+LONG_SECTIONS = ["scale", "distributed"]
 PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy"]
 
 Measurement = Callable[[Bench], Iterator[Result]]

@@ -10,7 +10,9 @@ from scripts.citus import citus_nodes
 
 SHARDS = 8
 COUNT = "SELECT tfidf_docs(tfidf_agg(body)) FROM ranked"
-RANK = "SELECT id, tfidf('water pressure', body, (SELECT model FROM models), 'bm25') FROM ranked ORDER BY 2 DESC"
+RANK = (
+    "SELECT id, tfidf('water pressure', body, (SELECT model FROM models), 'bm25') FROM ranked ORDER BY 2 DESC"
+)
 ONE = "one server"
 
 
@@ -38,10 +40,15 @@ def citus(bench: Bench) -> Iterator[Result]:
         yield Result(f"`tfidf_agg(body)` over {SHARDS} shards: bytes sent", sent, "B", "the text", text)
         model = bench.value("SELECT pg_column_size(model) FROM models")
         yield Result("the merged model", model, "B", "the text", text)
-        for work, query in {"`tfidf_agg(body)`": COUNT, "top 10 under a stored model": f"{RANK} LIMIT 10"}.items():
+        for work, query in {
+            "`tfidf_agg(body)`": COUNT,
+            "top 10 under a stored model": f"{RANK} LIMIT 10",
+        }.items():
             yield Result(f"{work}, {SHARDS} shards", spread.time(query), "s", ONE, bench.time(query), "ratio")
         bench.store("parts", f"SELECT tfidf_agg(body) AS model FROM ranked GROUP BY id % {SHARDS}")
-        yield Result(f"merging {SHARDS} shards' models", bench.time("SELECT tfidf_docs(tfidf_merge(model)) FROM parts"))
+        yield Result(
+            f"merging {SHARDS} shards' models", bench.time("SELECT tfidf_docs(tfidf_merge(model)) FROM parts")
+        )
         bench.run("DROP TABLE ranked, models, parts")
 
 
