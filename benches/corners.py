@@ -114,10 +114,10 @@ def one_row(bench: Bench) -> Iterator[Result]:
 
 
 def titles(bench: Bench) -> Iterator[Result]:
-    """Each of 10,000 rows of 40 characters."""
+    """Each of 5,000 rows of 40 characters."""
 
     def cut(texts: list[str]) -> list[str]:
-        return [text[:40] for text in islice(cycle(texts), 10_000)]
+        return [text[:40] for text in islice(cycle(texts), 5_000)]
 
     return grid(bench, "titles", cut)
 

@@ -32,11 +32,11 @@ pub struct Word {
 /// Gives `found` the words and the place of each candidate of `doc`, in order.
 pub fn candidates(
     analyzer: &Analyzer,
-    grammar: &Grammar,
     doc: &str,
     know: impl Fn(Term) -> Option<(u32, f64)>,
     mut found: impl FnMut(&[Word], Range<usize>),
 ) {
+    let grammar = &Grammar::of(analyzer, doc);
     let (mut run, mut number) = (Vec::<Word>::new(), 0);
     analyzer.tokens(doc, |token| {
         if token.words > 1 {

@@ -24,23 +24,42 @@ pub struct Distinctive<'a> {
     pub p_value: f64,
 }
 
-/// The `top` terms that are commoner in `group` than in `background`. `analyzer` is the group's.
+/// Finding one term costs about as much as passing this many.
+const SEARCH_COST: usize = 64;
+
+/// A model's sum of df.
+pub fn size(model: &Model) -> f64 {
+    model.entries().map(|entry| entry.df as f64).sum()
+}
+
+/// The `top` terms that are commoner in `group` than in `background`. `sizes` are their [`size`]s, and
+/// `analyzer` is the group's.
 pub fn distinctive<'a>(
-    group: &Model<'a>,
-    background: &Model<'a>,
+    [group, background]: &[Model<'a>; 2],
+    sizes: [f64; 2],
     analyzer: Option<&Analyzer>,
     top: usize,
     min_df: u64,
 ) -> Result<Vec<Distinctive<'a>>> {
     common_spec(group.spec(), background.spec())?;
-    let sizes =
-        [group, background].map(|model| model.entries().map(|entry| entry.df as f64).sum::<f64>());
     let mut candidates = Vec::new();
-    for pair in aligned(group, background) {
-        let (entry, other) = pair.or(Entry::ABSENT, Entry::ABSENT);
-        let counts = [entry.df as f64, other.df as f64];
+    let mut compare = |entry: Entry<'a>, other: u64| {
+        let counts = [entry.df as f64, other as f64];
         if entry.df >= min_df && counts[0] * sizes[1] > counts[1] * sizes[0] {
-            candidates.push((entry, (other.df, log_likelihood(counts, sizes))));
+            candidates.push((entry, (other, log_likelihood(counts, sizes))));
+        }
+    };
+    if group.term_count() < background.term_count() / SEARCH_COST {
+        for entry in group.entries().filter(|entry| entry.df >= min_df) {
+            compare(
+                entry,
+                background.find(entry.term)?.map_or(0, |found| found.df),
+            );
+        }
+    } else {
+        for pair in aligned(group, background) {
+            let (entry, other) = pair.or(Entry::ABSENT, Entry::ABSENT);
+            compare(entry, other.df);
         }
     }
     let ranked = best_first(&candidates, |(_, (_, score))| *score).copied();

@@ -1,5 +1,7 @@
 //! The little that phrases need to know of English, Thai and Vietnamese.
 
+use once_cell::sync::Lazy;
+
 use crate::analysis::{Analyzer, stopwords};
 use crate::terms::{Term, TermTable};
 
@@ -34,84 +36,73 @@ pub enum Role {
     Negation,
 }
 
-#[derive(Default)]
+// English and Vietnamese stand apart, since "an", "ai" and "to" mean other things in each.
+static ENGLISH_AND_THAI: Lazy<TermTable<Role>> =
+    Lazy::new(|| roles(&["english", "thai"], include_str!("fillers.txt")));
+static VIETNAMESE: Lazy<TermTable<Role>> = Lazy::new(|| roles(&["vietnamese"], ""));
+
+fn roles(languages: &[&str], fillers: &str) -> TermTable<Role> {
+    let stop_words = languages
+        .iter()
+        .flat_map(|language| stopwords(language))
+        .flatten();
+    let fillers = fillers
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .flat_map(str::split_whitespace);
+    let mut roles = TermTable::default();
+    let mut learn = |word: &str, role| _ = roles.intern(word.into(), || role);
+    NEGATIONS
+        .iter()
+        .for_each(|word| learn(word, Role::Negation));
+    stop_words.for_each(|word| learn(word, Role::Stop));
+    fillers.for_each(|word| learn(word, Role::Filler));
+    roles
+}
+
 pub struct Grammar {
-    roles: TermTable<Role>,
+    roles: Option<&'static TermTable<Role>>,
+    has_stop_words: bool,
     is_english: bool,
 }
 
-/// English and Vietnamese stand apart, since "an", "ai" and "to" mean other things in each.
-pub struct Grammars {
-    usual: Grammar,
-    /// For texts in Vietnamese, where the analyzer names no language.
-    vietnamese: Option<Grammar>,
-}
-
-impl Grammars {
-    pub fn new(analyzer: &Analyzer) -> Self {
-        let grammar = |languages: &[&str]| {
-            let mut grammar = Grammar {
-                is_english: languages.contains(&"english"),
-                ..Grammar::default()
-            };
-            grammar.learn(NEGATIONS.into_iter(), Role::Negation);
-            if !analyzer.drops_words() {
-                grammar.learn(
-                    languages
-                        .iter()
-                        .flat_map(|language| stopwords(language))
-                        .flatten(),
-                    Role::Stop,
-                );
-            }
-            if grammar.is_english {
-                let lines = include_str!("fillers.txt")
-                    .lines()
-                    .filter(|line| !line.starts_with('#'));
-                grammar.learn(lines.flat_map(str::split_whitespace), Role::Filler);
-            }
-            grammar
-        };
-        match analyzer.preset() {
-            "standard" | "whitespace" | "sklearn_tokens" => Self {
-                usual: grammar(&["english", "thai"]),
-                vietnamese: Some(grammar(&["vietnamese"])),
-            },
-            language => Self {
-                usual: grammar(&[language]),
-                vietnamese: None,
-            },
-        }
-    }
-
-    pub fn of(&self, text: &str) -> &Grammar {
-        // Letters, or in NFD marks, that hardly another language uses.
+impl Grammar {
+    /// That of the analyzer's language, or of the text's if the analyzer names none.
+    pub fn of(analyzer: &Analyzer, text: &str) -> Self {
+        // Letters, or in NFD marks, that hardly any language but Vietnamese uses.
         let telling = |c| {
             matches!(
                 c,
                 'đ' | 'Đ' | 'ơ' | 'Ơ' | 'ư' | 'Ư' | 'Ạ'..='ỹ' | '\u{309}' | '\u{31B}' | '\u{323}'
             )
         };
-        let vietnamese = self
-            .vietnamese
-            .as_ref()
-            .filter(|_| !text.is_ascii() && text.contains(telling));
-        vietnamese.unwrap_or(&self.usual)
-    }
-}
-
-impl Grammar {
-    fn learn<'a>(&mut self, words: impl Iterator<Item = &'a str>, role: Role) {
-        for word in words {
-            self.roles.intern(word.into(), || role);
+        let names_none = matches!(
+            analyzer.preset(),
+            "standard" | "whitespace" | "sklearn_tokens"
+        );
+        let (roles, is_english) = match analyzer.preset() {
+            "vietnamese" => (Some(&*VIETNAMESE), false),
+            _ if names_none && !text.is_ascii() && text.contains(telling) => {
+                (Some(&*VIETNAMESE), false)
+            }
+            preset if names_none || matches!(preset, "english" | "thai") => {
+                (Some(&*ENGLISH_AND_THAI), true)
+            }
+            _ => (None, false),
+        };
+        Self {
+            roles,
+            has_stop_words: analyzer.drops_words(),
+            is_english,
         }
     }
 
     pub fn role(&self, spelling: Term) -> Option<Role> {
-        self.roles.get(spelling).copied()
+        let role = *self.roles?.get(spelling)?;
+        (role != Role::Stop || !self.has_stop_words).then_some(role)
     }
 
-    /// Whether `word`, between these texts, is likely a verb or an adverb at the start of a phrase.
+    /// Whether `word`, after the text `before`, is likely a verb or an adverb at the start of a phrase.
     pub fn is_bad_start(&self, before: &str, word: &str) -> bool {
         let previous = before
             .strip_suffix(char::is_whitespace)

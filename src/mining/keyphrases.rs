@@ -8,7 +8,6 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::candidates::{MOST_TERMS, Word, candidates};
-use super::grammar::Grammars;
 use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
 use crate::interrupt;
@@ -34,7 +33,6 @@ struct Candidate {
 /// Remembers what it has looked up, so each use must pass the same model and analyzer.
 pub struct Keyphrases {
     weigher: Weigher,
-    grammars: Grammars,
     /// The document's terms with their rarity, and the weight of each by its id.
     terms: TermTable<f64>,
     weights: Vec<f64>,
@@ -52,8 +50,7 @@ impl Keyphrases {
         }
         let (terms, weights, candidates) = Default::default();
         Ok(Self {
-            weigher: Weigher::new(Weighting::CLASSIC),
-            grammars: Grammars::new(analyzer),
+            weigher: Weigher::unordered(Weighting::CLASSIC),
             terms,
             weights,
             candidates,
@@ -81,22 +78,16 @@ impl Keyphrases {
             self.weights.push(term.weight);
         }
         let know = |term: Term| self.terms.id(term).map(|id| (id, *self.terms.value(id)));
-        candidates(
-            analyzer,
-            self.grammars.of(doc),
-            doc,
-            know,
-            |words, place| {
-                let mut key = [[0; 4]; MOST_TERMS];
-                key.iter_mut()
-                    .zip(words)
-                    .for_each(|(bytes, word)| *bytes = word.term.to_le_bytes());
-                self.candidates
-                    .intern(Term::new(key[..words.len()].as_flattened()), || {
-                        Candidate::new(words, place)
-                    });
-            },
-        );
+        candidates(analyzer, doc, know, |words, place| {
+            let mut key = [[0; 4]; MOST_TERMS];
+            key.iter_mut()
+                .zip(words)
+                .for_each(|(bytes, word)| *bytes = word.term.to_le_bytes());
+            self.candidates
+                .intern(Term::new(key[..words.len()].as_flattened()), || {
+                    Candidate::new(words, place)
+                });
+        });
 
         // A score only falls, so one that is still what the queue says is the best.
         let entry = |id: u32, weights: &[f64]| {

@@ -1,27 +1,28 @@
 //! A document's highest-scoring terms.
 
-use super::{keep_top, readable};
+use super::readable;
 use crate::analysis::{Analyzer, Document};
 use crate::error::Result;
 use crate::scoring::{Lookup, Weigher, Weight, Weighting};
 use crate::terms::TermTable;
-
-/// The labels looked up so far are forgotten past this many, about 50 MB.
-const REMEMBERED_LABELS: usize = 500_000;
+use crate::varint;
 
 /// Remembers what it has looked up, so each use must pass the same model.
 pub struct Keywords {
     weigher: Weigher,
-    best: Vec<Weight>,
-    labels: TermTable<Box<[u8]>>,
+    keys: Vec<u128>,
+    /// The labels looked up so far, and by feature where each starts in them, plus 1.
+    labels: Vec<u8>,
+    label_starts: Vec<u32>,
 }
 
 impl Keywords {
     pub fn new(weighting: Weighting) -> Self {
         Self {
-            weigher: Weigher::new(weighting),
-            best: Vec::new(),
-            labels: TermTable::default(),
+            weigher: Weigher::unordered(weighting),
+            keys: Vec::new(),
+            labels: Vec::new(),
+            label_starts: Vec::new(),
         }
     }
 
@@ -38,55 +39,85 @@ impl Keywords {
     ) -> Result<()> {
         let weigher = &mut self.weigher;
         weigher.weigh(model, Document::Text(analyzer, doc))?;
-        let norm = weigher.norm();
-        let scored = weigher.weights().iter().filter(|term| term.weight > 0.0);
-        self.best.clear();
-        self.best.extend(scored.map(|&term| Weight {
-            weight: term.weight / norm,
-            ..term
-        }));
-        keep_top(&mut self.best, top, |a, b| {
-            // Features are numbered in byte order.
-            b.weight
-                .total_cmp(&a.weight)
-                .then_with(|| match a.feature.min(b.feature) {
-                    0 => weigher.term(a).cmp(&weigher.term(b)),
-                    _ => a.feature.cmp(&b.feature),
-                })
-        });
+        let best = rank(weigher, top, &mut self.keys);
 
         if !analyzer.stems() && analyzer.ngrams() == 1 {
-            for keyword in &self.best {
-                let term = weigher.term(keyword);
+            for keyword in best {
+                let term = weigher.term(&keyword);
                 row(&term, &term, keyword.weight);
             }
             return Ok(());
         }
-        if self.labels.len() > REMEMBERED_LABELS {
-            self.labels.clear();
+        if self.label_starts.is_empty() {
+            // Zeroed pages cost nothing until they are touched.
+            self.label_starts = vec![0; model.term_count() as usize + 1];
         }
         let mut as_written = None;
-        for (step, keyword) in self.best.iter().enumerate() {
+        for (step, keyword) in best.enumerate() {
             crate::interrupt::check_every(step);
-            let term = weigher.term(keyword);
+            let term = weigher.term(&keyword);
             if keyword.feature == 0 {
                 let spellings = as_written.get_or_insert_with(|| first_spellings(analyzer, doc));
                 let spelling = spellings.get(term).map_or(&*term, |spelling| spelling);
                 row(&term, readable(spelling).as_bytes(), keyword.weight);
                 continue;
             }
-            let id = match self.labels.id(term) {
-                Some(id) => id,
-                None => {
-                    let label = label_of(&term)?;
-                    self.labels
-                        .intern(term, || readable(&label).as_bytes().into())
-                }
-            };
-            row(&term, self.labels.value(id), keyword.weight);
+            let start = &mut self.label_starts[keyword.feature as usize];
+            if *start == 0 {
+                let label = readable(&label_of(&term)?).into_owned();
+                *start = self.labels.len() as u32 + 1;
+                varint::put(&mut self.labels, label.len() as u64);
+                self.labels.extend(label.bytes());
+            }
+            let label = varint::take_bytes(&mut &self.labels[*start as usize - 1..]);
+            row(&term, label.unwrap_or_default(), keyword.weight);
         }
         Ok(())
     }
+}
+
+/// The `top` terms that weigh more than 0, best first, each with its weight after the norm.
+fn rank<'a>(
+    weigher: &'a Weigher,
+    top: usize,
+    keys: &'a mut Vec<u128>,
+) -> impl Iterator<Item = Weight> {
+    let (weights, norm) = (weigher.weights(), weigher.norm());
+    // Integers sort without branches: the score, falling; the feature, which is in byte order; the place.
+    keys.clear();
+    keys.extend(
+        (0u32..)
+            .zip(weights)
+            .filter(|(_, term)| term.weight > 0.0)
+            .map(|(at, term)| {
+                u128::from(!(term.weight / norm).to_bits()) << 64
+                    | u128::from(term.feature) << 32
+                    | u128::from(at)
+            }),
+    );
+    let term = |key: &u128| &weights[*key as u32 as usize];
+    if weights.iter().any(|term| term.feature == 0) {
+        keep_least(keys, top, |key| {
+            (key >> 64, weigher.term(term(key)).bytes())
+        });
+    } else {
+        keep_least(keys, top, |&key| key);
+    }
+    keys.iter().map(move |key| Weight {
+        weight: f64::from_bits(!(key >> 64) as u64),
+        ..*term(key)
+    })
+}
+
+/// Leaves the `top` least of `items`, in order.
+pub(super) fn keep_least<T, K: Ord>(items: &mut Vec<T>, top: usize, key: impl Fn(&T) -> K) {
+    // Selecting first pays only when it saves a real sort.
+    if items.len() > top.saturating_mul(2).max(32) {
+        items.select_nth_unstable_by_key(top, &key);
+        items.truncate(top);
+    }
+    items.sort_unstable_by_key(key);
+    items.truncate(top);
 }
 
 /// How `doc` first spells each of its terms: the label of a term that the model has never seen.

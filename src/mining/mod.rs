@@ -13,7 +13,7 @@ mod tests;
 
 use std::borrow::Cow;
 
-pub use distinctive::{Distinctive, distinctive};
+pub use distinctive::{Distinctive, distinctive, size};
 pub use headline::{Headlines, Markup};
 pub use keyphrases::Keyphrases;
 pub use keywords::Keywords;
@@ -40,15 +40,4 @@ fn readable(label: &[u8]) -> Cow<'_, str> {
 /// Whether `before` ends, and `after` starts, in a script that puts no space between words.
 fn are_unspaced(before: &str, after: &str) -> bool {
     before.ends_with(is_dictionary_script) && after.starts_with(is_dictionary_script)
-}
-
-/// Leaves the `top` least of `items`, in order.
-fn keep_top<T>(items: &mut Vec<T>, top: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
-    // Selecting first pays only when it saves a real sort.
-    if items.len() > top.saturating_mul(4).max(32) {
-        items.select_nth_unstable_by(top, &order);
-        items.truncate(top);
-    }
-    items.sort_unstable_by(order);
-    items.truncate(top);
 }

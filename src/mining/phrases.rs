@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use super::grammar::{Grammars, Role};
+use super::grammar::{Grammar, Role};
 use super::readable;
 use super::shortlist::{best_first, shortlist};
 use crate::analysis::Analyzer;
@@ -37,7 +37,6 @@ pub fn phrases<'a>(
         .ok_or(Error::NoNgrams)?;
     let mut corpus = Corpus {
         analyzer,
-        grammars: Grammars::new(analyzer),
         counts: TermTable::default(),
         words: 0.0,
     };
@@ -71,7 +70,6 @@ pub fn phrases<'a>(
 
 struct Corpus<'a> {
     analyzer: &'a Analyzer,
-    grammars: Grammars,
     counts: TermTable<u64>,
     /// Its length in words.
     words: f64,
@@ -81,7 +79,7 @@ impl Corpus<'_> {
     /// From 0 to 1. None for one word, and for a phrase with a function word at either end.
     fn cohesion(&self, phrase: &Entry) -> Option<f64> {
         let text = str::from_utf8(phrase.label()).ok()?;
-        let grammar = self.grammars.of(text);
+        let grammar = Grammar::of(self.analyzer, text);
         // The counts of its first and of its last words, from one word up to the whole.
         let (mut openings, mut endings, mut is_fit) = (Vec::new(), Vec::new(), true);
         self.analyzer.tokens(text, |token| {

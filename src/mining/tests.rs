@@ -64,7 +64,7 @@ proptest! {
         let mut sorted = items.clone();
         sorted.sort();
         sorted.truncate(top);
-        keep_top(&mut items, top, u8::cmp);
+        keywords::keep_least(&mut items, top, |&item| item);
         prop_assert_eq!(items, sorted);
     }
 }

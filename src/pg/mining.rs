@@ -94,19 +94,24 @@ fn phrases(call: &Call, model: &mut ModelArgument, rows: &mut Rows) -> Result<()
 }
 
 /// `(model, background, top, min_df)`
-fn distinctive(call: &Call, [group, rest]: &mut [ModelArgument; 2], rows: &mut Rows) -> Result<()> {
+fn distinctive(
+    call: &Call,
+    [group, rest]: &mut [ModelArgument<Option<f64>>; 2],
+    rows: &mut Rows,
+) -> Result<()> {
     let top = call.count(2, "top")?.unwrap_or(TOP_DISTINCTIVE);
     let min_df = call.count(3, "min_df")?.unwrap_or(MIN_DF) as u64;
-    let Some(((group, _), (rest, _))) = group.get(call, 0)?.zip(rest.get(call, 1)?) else {
+    let Some(((group, group_size), (rest, rest_size))) =
+        group.get(call, 0)?.zip(rest.get(call, 1)?)
+    else {
         return Ok(());
     };
-    for row in mining::distinctive(
-        &group.whole()?,
-        &rest.whole()?,
-        group.analyzer()?,
-        top,
-        min_df,
-    )? {
+    let models = [group.whole()?, rest.whole()?];
+    let sizes = [
+        *group_size.get_or_insert_with(|| mining::size(&models[0])),
+        *rest_size.get_or_insert_with(|| mining::size(&models[1])),
+    ];
+    for row in mining::distinctive(&models, sizes, group.analyzer()?, top, min_df)? {
         push_row!(
             rows,
             row.term,

@@ -45,6 +45,7 @@ pub struct Weigher {
     order: Vec<u64>,
     weights: Vec<Weight>,
     length: u32,
+    is_ordered: bool,
     /// An error or a cancel left `known` half counted.
     unfinished: bool,
 }
@@ -58,7 +59,17 @@ impl Weigher {
             order,
             weights,
             length: 0,
+            is_ordered: true,
             unfinished: false,
+        }
+    }
+
+    /// A quicker one whose weights come in any order, so it makes no vectors.
+    pub fn unordered(weighting: Weighting) -> Self {
+        // A norm is a sum, whose last bit depends on the order.
+        Self {
+            is_ordered: weighting.has_norm(),
+            ..Self::new(weighting)
         }
     }
 
@@ -96,10 +107,12 @@ impl Weigher {
             entry.feature = found.map_or(0, |found| found.feature);
             entry.idf = idf(self.weighting, totals, found.map_or(0, |found| found.df));
         }
-        order
-            .iter_mut()
-            .for_each(|key| *key |= u64::from(known.value(*key as u32).feature) << 32);
-        order.sort_unstable();
+        if self.is_ordered {
+            order
+                .iter_mut()
+                .for_each(|key| *key |= u64::from(known.value(*key as u32).feature) << 32);
+            order.sort_unstable();
+        }
         let mean_length = totals.mean_length();
         self.weights.clear();
         self.weights.extend(order.iter().map(|&key| {

@@ -185,8 +185,9 @@ def test_phrases_leave_out_function_words_single_words_and_rarities(db):
 # Distinctive terms
 
 
-def test_distinctive_terms_have_the_figures_of_scipys_g_test(db):
-    group, rest = random_texts(3, 80), random_texts(4, 200)
+@pytest.mark.parametrize("more_terms", [0, 1000], ids=["like sizes", "a far larger background"])
+def test_distinctive_terms_have_the_figures_of_scipys_g_test(db, more_terms):
+    group, rest = random_texts(3, 80), random_texts(4, 200) + [f"w{n}" for n in range(more_terms)]
     ours, theirs = (Counter(word for text in texts for word in set(text.split())) for texts in (group, rest))
     expected = []
     for term, df in ours.items():
