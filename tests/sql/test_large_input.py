@@ -39,6 +39,8 @@ def cpu_seconds(db):
         ("tfidf_agg(body, tfidf_analyzer('english', ngrams => 3))", "batteries last "),
         ("tfidf_agg(body)", "ตากลม"),
         ("tfidf_contains('absent', body)", "电池很好"),
+        ("tfidf_keyphrases(body, (SELECT tfidf_agg(x) FROM unnest('{a,b}'::text[]) x))", "red-hot mug "),
+        ("tfidf_headline('mugs', body, 'english')", "red mug "),
         ("tfidf('sức', body, (SELECT tfidf_agg('sức khỏe', 'vietnamese')))", "sức khỏe "),
         ("tfidf_agg(body, tfidf_analyzer('standard', pattern => '\\w'))", "red mug "),
     ],

@@ -110,6 +110,19 @@ def test_a_wrapped_line_keeps_a_phrase_whole_and_a_heading_ends_one(db):
     assert set(keyphrases(db, doc.replace("\n", "\r\n").replace(" ", "\u00a0"), "english")) == expected
 
 
+def test_invisible_characters_and_nfd_change_no_phrase(db):
+    for clean, odd in [
+        ("อาหารอร่อยแต่ราคาแพง", "อาหาร\u200bอร่อย\u200bแต่\u200bราคา\u200bแพง"),
+        ("green tea and steel lid", "\ufeffgreen \u200etea and steel\u00ad lid"),
+        ("Màn hình đẹp và pin tốt", unicodedata.normalize("NFD", "Màn hình đẹp và pin tốt")),
+    ]:
+        expected, found = (keyphrases(db, doc, "standard") for doc in (clean, odd))
+        assert len(expected) == 2
+        assert [db.value("SELECT tfidf_tokens(%s)", phrase) for phrase in found] == [
+            db.value("SELECT tfidf_tokens(%s)", phrase) for phrase in expected
+        ]
+
+
 def test_a_phrase_is_listed_once_and_outranks_a_single_word(db):
     assert keyphrases(db, "Kettle; green tea, Green teas", "english") == ["green tea", "Kettle"]
 
