@@ -43,7 +43,7 @@ def publish(run: dict[str, Any]) -> None:
             text = "".join(f"- {name[0].upper()}{name[1:]}: {x}\n" for name, x in kept["conditions"].items())
         elif wanted == "missed":
             missed = [result for result in every if result.missed]
-            text = markdown(table(missed)) if missed else "Every target was met.\n"
+            text = markdown(table(missed)) if missed else "None of those measured.\n"
         else:
             text = markdown(table(rows)) if rows else "Not measured.\n"
         return f"<!-- {wanted} -->\n{text}<!-- end -->"

@@ -59,7 +59,7 @@ pub fn candidates(
         let breaks = role == Some(Role::Stop) || role == Some(Role::Filler) && !is_name();
         let goes_on = run
             .last()
-            .is_some_and(|last| continues(doc, &last.place, &place));
+            .is_some_and(|last| continues(doc, &last.place, &place, token.follows));
         if breaks || !goes_on || run.len() == LONGEST_RUN {
             divide(grammar, doc, &run, &mut found);
             run.clear();
@@ -157,16 +157,20 @@ fn is_letter(c: char) -> bool {
     c.is_ascii_alphabetic()
 }
 
-/// Whether the words of `doc` at `last` and `next` can be neighbours in a phrase.
-fn continues(doc: &str, last: &Range<usize>, next: &Range<usize>) -> bool {
+/// Whether the words of `doc` at `last` and `next` can be neighbours in a phrase. `follows` is the
+/// analyzer's view, which sees through invisible characters but not through hyphens.
+fn continues(doc: &str, last: &Range<usize>, next: &Range<usize>, follows: bool) -> bool {
     let gap = doc.get(last.end..next.start).unwrap_or_default();
     let (before, after) = (&doc[last.clone()], &doc[next.clone()]);
     let gap = before_tied(after_tied(gap));
     if gap.strip_prefix(HYPHENS).unwrap_or(gap).is_empty() {
         return true;
     }
+    if !follows && !gap.chars().all(char::is_whitespace) {
+        return false;
+    }
     // Where words have no spaces between them, a space ends a clause.
-    if !gap.chars().all(char::is_whitespace) || are_unspaced(before, after) {
+    if gap.contains(char::is_whitespace) && are_unspaced(before, after) {
         return false;
     }
     // One line break may only be wrapping, but before a capital it ends a heading or an item.
