@@ -104,6 +104,9 @@ impl Grammar {
 
     /// Whether `word`, after the text `before`, is likely a verb or an adverb at the start of a phrase.
     pub fn is_bad_start(&self, before: &str, word: &str) -> bool {
+        if !self.is_plain_english(word) {
+            return false;
+        }
         let previous = before
             .strip_suffix(char::is_whitespace)
             .map(str::trim_end)
@@ -115,11 +118,14 @@ impl Grammar {
             .take_while(u8::is_ascii_alphabetic)
             .count();
         let previous = &previous[previous.len() - letters..];
-        self.is_plain_english(word) && (is_one_of(previous, &BEFORE_A_VERB) || is_adverb(word))
+        is_one_of(previous, &BEFORE_A_VERB) || is_adverb(word)
     }
 
     /// The same at the end of a phrase.
     pub fn is_bad_end(&self, word: &str, after: &str) -> bool {
+        if !self.is_plain_english(word) {
+            return false;
+        }
         let next = after
             .strip_prefix(char::is_whitespace)
             .map(str::trim_start)
@@ -131,7 +137,7 @@ impl Grammar {
             .count()];
         let is_participle = word.len() > 4 && word.ends_with("ed") && !word.ends_with("eed");
         let has_object = next.starts_with(char::is_lowercase) && is_one_of(next, &AFTER_A_VERB);
-        self.is_plain_english(word) && (is_participle || is_adverb(word) || has_object)
+        is_participle || is_adverb(word) || has_object
     }
 
     /// A capital suggests a name.
