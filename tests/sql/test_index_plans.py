@@ -183,6 +183,19 @@ def test_parameters(plain, indexed, mode):
         assert indexed.rows(f"EXECUTE best ({arguments})") == plain.rows(f"EXECUTE best ({arguments})")
 
 
+@pytest.mark.parametrize(
+    "where",
+    ["tfidf_contains('the box', body)", f"tfidf('box', body, {MODEL.replace('standard', 'english')}) > 0"],
+)
+def test_counting_needs_no_rows_of_the_table(plain, indexed, where):
+    sql = f"SELECT count(*) FROM docs WHERE {where}"
+    assert "Index Only Scan" in indexed.plan(sql)
+    for change in "SELECT", "DELETE FROM docs WHERE id % 400 < 20":
+        plain.run(change)
+        indexed.run(change)
+        assert indexed.rows(sql) == plain.rows(sql)
+
+
 def test_parallel_workers_share_the_statistics(plain, indexed):
     indexed.force_parallel()
     sql = "SELECT count(*), max(tfidf('light box', body)) FROM docs WHERE tfidf('the', body) > 0"

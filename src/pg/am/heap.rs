@@ -79,6 +79,22 @@ impl Heap {
         changed
     }
 
+    pub fn are_all_visible(self, pages: impl Iterator<Item = u32>) -> Vec<bool> {
+        let mut map: Buffer = 0;
+        // SAFETY: the table is open, and the page of the map that stays pinned is released here.
+        unsafe {
+            let status = |page| u32::from(pg_sys::visibilitymap_get_status(self.0, page, &mut map));
+            let flags = pages
+                .map(status)
+                .map(|bits| bits & pg_sys::VISIBILITYMAP_ALL_VISIBLE != 0)
+                .collect();
+            if map != 0 {
+                pg_sys::ReleaseBuffer(map);
+            }
+            flags
+        }
+    }
+
     /// Pins and share-locks `page` for the time of `visit`.
     pub fn with_page<T>(
         self,

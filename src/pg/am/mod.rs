@@ -5,7 +5,7 @@
 //! | an index and its pages | `relation`, `options`, `pages`, `scratch` |
 //! | its table | `heap`, `rows`, `snapshot` |
 //! | writing | `build`, `insert`, `vacuum` |
-//! | scans | `condition`, `request`, `scan`, `ranked`, `batches` |
+//! | scans | `condition`, `request`, `scan`, `ranked`, `batches`, `visible` |
 //! | statistics | `statistics`, `sweep` |
 //! | for operators and tests | `inspect`, `pause` |
 //!
@@ -30,6 +30,7 @@ mod snapshot;
 mod statistics;
 mod sweep;
 mod vacuum;
+mod visible;
 
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, IndexAmRoutine};

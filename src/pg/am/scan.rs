@@ -17,6 +17,7 @@ use super::ranked::Ranked;
 use super::relation::Index;
 use super::request::Request;
 use super::rows;
+use super::visible::Visible;
 use crate::index::Tid;
 use crate::pg::{error, memory};
 
@@ -27,7 +28,7 @@ enum Source {
     Nothing,
     Ranked(Box<Ranked>),
     /// The entries that meet the first condition, in the table's order.
-    Matching(Vec<Condition>, Batches),
+    Matching(Vec<Condition>, Batches, Option<Visible>),
     Table(Vec<Condition>, Batches),
 }
 
@@ -125,9 +126,26 @@ impl Scan<'_> {
             }
             None => {
                 let recheck = conditions.len() > 1;
-                (Source::Matching(conditions, batches), recheck)
+                let visible = self.0.xs_want_itup.then(|| Visible::new(self.index()));
+                (Source::Matching(conditions, batches, visible), recheck)
             }
         };
+        if self.0.xs_want_itup && self.0.xs_itup.is_null() {
+            // SAFETY: the row is made beside the scan, and its one column is NULL. The planner
+            // makes an index-only scan only where nothing reads that.
+            unsafe {
+                let caller = pg_sys::MemoryContextSwitchTo(pg_sys::GetMemoryChunkContext(
+                    std::ptr::from_mut(self.0).cast(),
+                ));
+                self.0.xs_itupdesc = (*self.0.indexRelation).rd_att;
+                self.0.xs_itup = pg_sys::index_form_tuple(
+                    self.0.xs_itupdesc,
+                    [0.into()].as_mut_ptr(),
+                    [true].as_mut_ptr(),
+                );
+                pg_sys::MemoryContextSwitchTo(caller);
+            }
+        }
         (self.0.xs_recheck, self.0.xs_recheckorderby) = (recheck, false);
         source
     }
@@ -140,10 +158,28 @@ impl Scan<'_> {
             }
             Source::Nothing => None,
             Source::Ranked(ranked) => ranked.next(self.index()),
-            Source::Matching(conditions, batches) => batches.next(|emit| {
-                let mut each = |tids: &[Tid]| tids.iter().for_each(|&tid| emit(Key::new(0.0, tid)));
-                conditions[0].search(self.index(), &mut each);
-            }),
+            Source::Matching(conditions, batches, visible) => {
+                let index = self.index();
+                let mut entries = std::iter::from_fn(|| {
+                    batches.next(|emit| {
+                        let mut each =
+                            |tids: &[Tid]| tids.iter().for_each(|&tid| emit(Key::new(0.0, tid)));
+                        conditions[0].search(index, &mut each);
+                    })
+                });
+                let Some(visible) = visible else {
+                    return entries.next();
+                };
+                // SAFETY: an index-only scan has its table open, and runs under its statement's snapshot.
+                unsafe {
+                    visible.next(
+                        index,
+                        Heap::new(self.0.heapRelation),
+                        self.0.xs_snapshot,
+                        entries,
+                    )
+                }
+            }
             Source::Table(conditions, batches) => batches.next(|emit| {
                 self.read_table(conditions, &mut |score, tid| emit(Key::new(score, tid)));
             }),

@@ -31,6 +31,7 @@ tagged! {
     FuncExpr = T_FuncExpr,
     IndexAmRoutine = T_IndexAmRoutine,
     IndexClause = T_IndexClause,
+    IndexOptInfo = T_IndexOptInfo,
     JoinExpr = T_JoinExpr,
     OpExpr = T_OpExpr,
     Param = T_Param,

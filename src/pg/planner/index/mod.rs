@@ -1,7 +1,7 @@
 //! Brings queries to the index.
 //!
 //! `statistics` reads a call's model from indexes. `conditions` turns filters into an operator that
-//! PostgreSQL knows how to plan, and `ranking` adds the path for `ORDER BY tfidf(…) DESC`. `calls`
+//! PostgreSQL knows how to plan, and `paths` adds the scans that it cannot find. `calls`
 //! recognises our functions, `coverage` finds indexes in the catalogs, and `cost` gives estimates.
 //! The safety rule of `nodes` holds throughout.
 
@@ -9,7 +9,7 @@ mod calls;
 mod conditions;
 mod cost;
 mod coverage;
-mod ranking;
+mod paths;
 pub mod statistics;
 
 use once_cell::sync::OnceCell;
@@ -94,7 +94,7 @@ unsafe extern "C-unwind" fn paths_made(
         }
         for index in our_indexes(&*table) {
             if !(*entry).inh && (*entry).tablesample.is_null() && !pg_sys::is_dummy_rel(table) {
-                ranking::add_path(root, index);
+                paths::add(root, index);
             }
         }
     }

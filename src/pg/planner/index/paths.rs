@@ -1,12 +1,14 @@
-//! The path for `ORDER BY tfidf(…) DESC`.
+//! The paths that PostgreSQL cannot find by itself.
 //!
-//! PostgreSQL matches an index only to an ascending order by an operator. So we make the path
-//! ourselves, ordered by `doc <@~> request`, and give it the query's own first sort key.
+//! - `ORDER BY tfidf(…) DESC`. It matches an index only to an ascending order by an operator, so we
+//!   order a path by `doc <@~> request` and give it the query's own first sort key.
+//! - Counting the rows that meet one condition. It makes an index-only scan only if the index can
+//!   return the column, though this one never reads it. So the path claims that the index can.
 
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{
-    self, EquivalenceMember, IndexOptInfo, List, Node, Oid, PathKey, PlannerInfo, RestrictInfo,
+    self, EquivalenceMember, IndexOptInfo, Node, Oid, PathKey, PlannerInfo, RestrictInfo,
 };
 
 use super::super::nodes::{cast, item, items, list, make};
@@ -19,25 +21,51 @@ const SOME_ROWS: f64 = 16.0;
 /// The most to prepare for: a scan that goes on asks for more.
 const MANY_ROWS: f64 = 65_536.0;
 
-pub unsafe fn add_path(root: *mut PlannerInfo, index: &mut IndexOptInfo) {
+pub unsafe fn add(root: *mut PlannerInfo, index: &mut IndexOptInfo) {
+    if index.indpred.is_null() || index.predOK {
+        // SAFETY: see the module.
+        unsafe {
+            add_ranking(root, index);
+            add_counting(root, index);
+        }
+    }
+}
+
+/// A path that is ordered by `order`, or else index-only.
+unsafe fn add_path(
+    root: *mut PlannerInfo,
+    index: *mut IndexOptInfo,
+    order: Option<(*mut Node, *mut PathKey)>,
+) {
     // SAFETY: see the module.
     unsafe {
-        let table = index.rel;
-        let Some(key) =
-            item::<PathKey>((*root).query_pathkeys, 1).filter(|&key| is_descending(&*key))
-        else {
-            return;
-        };
-        if !index.indpred.is_null() && !index.predOK {
-            return;
-        }
-        let Some(score) = members(&*key, (*table).relids)
+        let table = (*index).rel;
+        let path = pg_sys::create_index_path(
+            root,
+            index,
+            list(conditions(&*root, index)),
+            list(order.map(|(operation, _)| operation)),
+            order.map_or(null_mut(), |_| pg_sys::lappend_int(null_mut(), 0)),
+            list(order.map(|(_, key)| key)),
+            pg_sys::ScanDirection::ForwardScanDirection,
+            order.is_none(),
+            (*table).lateral_relids,
+            1.0,
+            false,
+        );
+        pg_sys::add_path(table, path.cast());
+    }
+}
+
+unsafe fn add_ranking(root: *mut PlannerInfo, index: &mut IndexOptInfo) -> Option<()> {
+    // SAFETY: see the module.
+    unsafe {
+        let key = item::<PathKey>((*root).query_pathkeys, 1).filter(|&key| is_descending(&*key))?;
+        let members = members(&*key, (*index.rel).relids);
+        let score = members
             .into_iter()
-            .find_map(|member| rankable(&*root, index, member))
-        else {
-            return;
-        };
-        let expected = (expected_rows(&*root, &*table) as i64).into();
+            .find_map(|member| rankable(&*root, index, member))?;
+        let expected = (expected_rows(&*root, &*index.rel) as i64).into();
         let expected =
             pg_sys::makeConst(pg_sys::INT8OID, -1, Oid::INVALID, 8, expected, false, true);
         let arguments = [
@@ -48,21 +76,39 @@ pub unsafe fn add_path(root: *mut PlannerInfo, index: &mut IndexOptInfo) {
             calls::seal(),
         ];
         let request = calls::call(score.schema, c"tfidf_internal_ranking", &arguments);
-        let path = pg_sys::create_index_path(
+        add_path(
             root,
             index,
-            conditions(&*root, index),
-            list([calls::operation(score.schema, c"<@~>", score.doc, request)]),
-            pg_sys::lappend_int(null_mut(), 0),
-            list([key]),
-            pg_sys::ScanDirection::ForwardScanDirection,
-            false,
-            (*table).lateral_relids,
-            1.0,
-            false,
+            Some((
+                calls::operation(score.schema, c"<@~>", score.doc, request),
+                key,
+            )),
         );
-        pg_sys::add_path(table, path.cast());
     }
+    Some(())
+}
+
+unsafe fn add_counting(root: *mut PlannerInfo, index: &mut IndexOptInfo) -> Option<()> {
+    // SAFETY: see the module. The copy and its flag are in the planner's memory.
+    unsafe {
+        let needs_no_column = (*(*index.rel).reltarget).exprs.is_null();
+        let filter = item::<RestrictInfo>(index.indrestrictinfo, 1).filter(|_| needs_no_column)?;
+        let doc = item::<Node>(cast::<pg_sys::OpExpr>((*filter).clause.cast())?.args, 1)?;
+        let column = item::<pg_sys::TargetEntry>(index.indextlist, 1)?;
+        // The plan restates its condition over the index's column, and must find it there.
+        let is_column = *index.indexkeys != 0 || pg_sys::equal(doc.cast(), (*column).expr.cast());
+        if is_column
+            && (*index.indrestrictinfo).length == 1
+            && !conditions(&*root, index).is_empty()
+        {
+            let claimed = make::<IndexOptInfo>();
+            *claimed = *index;
+            claimed.canreturn = pg_sys::palloc(size_of::<bool>()).cast();
+            *claimed.canreturn = true;
+            add_path(root, claimed, None);
+        }
+    }
+    Some(())
 }
 
 /// Scores are all NULL or none is, so the place of NULLs does not matter.
@@ -124,7 +170,10 @@ unsafe fn rankable(root: &PlannerInfo, index: &mut IndexOptInfo, key: *mut Node)
 }
 
 /// The table's own filters that `index` can apply.
-unsafe fn conditions(root: &PlannerInfo, index: *mut IndexOptInfo) -> *mut List {
+unsafe fn conditions(
+    root: &PlannerInfo,
+    index: *mut IndexOptInfo,
+) -> Vec<*mut pg_sys::IndexClause> {
     // SAFETY: see the module.
     unsafe {
         let operator = pg_sys::get_opfamily_member(
@@ -133,8 +182,8 @@ unsafe fn conditions(root: &PlannerInfo, index: *mut IndexOptInfo) -> *mut List 
             pg_sys::BYTEAOID,
             am::MATCHES,
         );
-        list(
-            items::<RestrictInfo>((*index).indrestrictinfo).filter_map(|filter| {
+        items::<RestrictInfo>((*index).indrestrictinfo)
+            .filter_map(|filter| {
                 let operation = cast::<pg_sys::OpExpr>((*filter).clause.cast())
                     .filter(|found| found.opno == operator)?;
                 let (doc, condition) = (item(operation.args, 1)?, item(operation.args, 2)?);
@@ -148,8 +197,8 @@ unsafe fn conditions(root: &PlannerInfo, index: *mut IndexOptInfo) -> *mut List 
                     (clause.rinfo, clause.indexquals) = (filter, list([filter]));
                     std::ptr::from_mut(clause)
                 })
-            }),
-        )
+            })
+            .collect()
     }
 }
 
