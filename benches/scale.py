@@ -17,10 +17,14 @@ QUERIES = {
 }
 
 
-def ten_times(bench: Bench) -> Iterator[Result]:
+def large_table(bench: Bench) -> str:
     # One row in five of each copy gains a word of its own, so that the vocabulary grows too.
     body = "body || CASE WHEN copy > 0 AND id % 5 = 0 THEN format(' w%sx%s', copy, id) ELSE '' END"
-    large = bench.store("large", f"SELECT id, {body} AS body FROM {bench.docs}, generate_series(0, 9) copy")
+    return bench.store("large", f"SELECT id, {body} AS body FROM {bench.docs}, generate_series(0, 9) copy")
+
+
+def ten_times(bench: Bench) -> Iterator[Result]:
+    large = large_table(bench)
     for work, query in QUERIES.items():
         ten, one = (bench.time(query.format(table)) for table in [large, bench.docs])
         yield Result(f"{work}, ten times the corpus", ten, "s", "the corpus", one, "ratio", at_most=15)

@@ -1,0 +1,117 @@
+"""The indexes that are compared, the SQL that each is asked in, and the queries."""
+
+import random
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from benches.bench import SETTINGS, Bench, Connection
+from scripts.cluster import Cluster
+
+WORD = re.compile(r"(?<!\S)[a-z]+(?!\S)")
+
+
+@dataclass(frozen=True)
+class Engine:
+    """In the SQL, `{table}` has a column `body`, and a row matches if it has any of `%(words)s`."""
+
+    name: str
+    method: str
+    key: str
+    order: str
+    matches: str
+    # Whether an ordered scan needs `matches` to use the index.
+    ranks_matches: bool = False
+
+    def create(self, bench: Bench, table: str) -> None:
+        bench.run(f"CREATE INDEX {table}_words ON {table} USING {self.method} {self.key}")
+
+    def top(self, table: str, rows: int = 10, where: str = "true", weighting: str = "bm25") -> str:
+        where = f"{where} AND {self.matches}" if self.ranks_matches else where
+        sql = f"SELECT id FROM {table} WHERE {where} ORDER BY {self.order} LIMIT {rows}"
+        return sql.format(table=table, weighting=weighting)
+
+    def count(self, table: str) -> str:
+        sql = f"SELECT count(*) FROM {table} WHERE {self.matches}"
+        if self.method == "bm25":
+            # Its index serves only an ordered scan, which gives just the rows that match.
+            sql = f"SELECT count(*) FROM (SELECT FROM {table} ORDER BY {self.order} LIMIT 100000) matches"
+        return sql.format(table=table)
+
+
+OURS = Engine(
+    "tfidf",
+    "tfidf",
+    "(body)",
+    "tfidf(%(words)s, body, weighting => '{weighting}') DESC",
+    "tfidf(%(words)s, body) > 0",
+)
+_VECTOR, _ANY_WORD = "to_tsvector('simple', body)", "to_tsquery('simple', replace(%(words)s, ' ', '|'))"
+GIN = Engine(
+    "GIN", "gin", f"({_VECTOR})", f"ts_rank({_VECTOR}, {_ANY_WORD}) DESC", f"{_VECTOR} @@ {_ANY_WORD}", True
+)
+_DISTANCE = "body <@> to_bm25query(%(words)s, '{table}_words')"
+TEXTSEARCH = Engine("pg_textsearch", "bm25", "(body) WITH (text_config = 'simple')", _DISTANCE, "")
+
+
+@cache
+def engines(bench: Bench) -> list[Engine]:
+    """Ours, and then the peers that this server has."""
+    if not bench.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_textsearch'"):
+        return [OURS, GIN]
+    bench.run("CREATE EXTENSION IF NOT EXISTS pg_textsearch")
+    return [OURS, GIN, TEXTSEARCH]
+
+
+@cache
+def _shares(bench: Bench) -> dict[str, float]:
+    texts = random.Random(0).choices(bench.texts, k=20_000)
+    counts = Counter(word for text in texts for word in set(WORD.findall(text.lower())))
+    return {word: count / len(texts) for word, count in counts.items()}
+
+
+def queries(bench: Bench, length: int, count: int = 300, most: float = 1) -> list[str]:
+    """Each is `length` different words of one document, among those in at `most` that share of the rows."""
+    generator = random.Random(length)
+    found: list[str] = []
+    for text in generator.choices(bench.texts, k=100 * count):
+        words = sorted({word for word in WORD.findall(text.lower()) if _shares(bench).get(word, 0) <= most})
+        if len(words) >= length:
+            found.append(" ".join(generator.sample(words, length)))
+        if len(found) == count:
+            break
+    return found
+
+
+def searcher(bench: Bench, sql: str, connection: Connection | None = None) -> Callable[[str], object]:
+    """Sends `sql` with its words as a parameter, to be planned afresh each time, and fetches the rows."""
+    cursor = (connection or bench.connection).cursor()
+    return lambda words: cursor.execute(sql, {"words": words}).fetchall()
+
+
+def latencies(search: Callable[[str], object], queries: list[str], rounds: int = 3) -> list[float]:
+    """Each query's shortest time over some rounds of them all."""
+
+    def timed(words: str) -> float:
+        start = time.perf_counter()
+        search(words)
+        return time.perf_counter() - start
+
+    return [
+        min(times)
+        for times in zip(*([timed(words) for words in queries] for _ in range(rounds)), strict=True)
+    ]
+
+
+@contextmanager
+def own_cluster(bench: Bench, **settings: str | int) -> Iterator[Bench]:
+    """A bench like this one, on a new cluster with other settings."""
+    with Cluster(bench.cluster.server, SETTINGS | settings) as cluster:
+        own = Bench(cluster)
+        own.texts = bench.texts
+        with own.connection:
+            yield own
