@@ -106,3 +106,11 @@ def test_a_huge_document_is_indexed_and_can_be_cancelled(db):
     db.run("RESET statement_timeout; INSERT INTO t SELECT 5, body FROM huge; SET enable_seqscan = off")
     assert db.column("SELECT id FROM t WHERE tfidf_contains('w1 w100000', body)") == [5]
     assert db.value("SELECT tfidf_index_check('words')") == 5
+
+
+def test_a_table_that_is_not_a_heap_is_refused(db, server):
+    if not server.has_extension("citus_columnar"):
+        pytest.skip("this server has no other table access method")
+    db.run("CREATE EXTENSION citus_columnar; CREATE TABLE packed (body text) USING columnar")
+    error = db.error("CREATE INDEX ON packed USING tfidf (body)")
+    assert (error.sqlstate, error.message_primary) == ("0A000", 'table "packed" is not a heap')

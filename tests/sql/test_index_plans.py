@@ -211,6 +211,19 @@ def test_an_index_with_another_analyzer_is_not_used(indexed):
     assert set(re.findall("stems|docs_body_idx", indexed.plan(sql, options="VERBOSE"))) == {"stems"}
 
 
+def test_a_generic_plan_finds_the_index_of_each_analyzer(plain, indexed):
+    indexed.run("CREATE INDEX ON docs USING tfidf (body) WITH (analyzer = 'english')")
+    ranking, counting = top(score="tfidf('boxes', body, $1)"), ids("tfidf_contains('boxes', body, $1)")
+    for db in plain, indexed:
+        db.run("SET plan_cache_mode = force_generic_plan")
+        db.run(f"PREPARE ranking (text) AS {ranking}; PREPARE counting (text) AS {counting}")
+    scans = "SELECT pg_stat_get_xact_numscans('docs'::regclass)"
+    before = indexed.value(scans)
+    for sql in "ranking ('standard')", "ranking ('english')", "counting ('standard')", "counting ('english')":
+        assert indexed.rows(f"EXECUTE {sql}") == plain.rows(f"EXECUTE {sql}")
+    assert indexed.value(scans) == before
+
+
 def test_a_partial_index_ranks_but_gives_no_statistics(plain, indexed):
     indexed.run("DROP INDEX docs_body_idx; CREATE INDEX ON docs USING tfidf (body) WHERE shop < 25")
     assert uses(indexed, top()) == set()

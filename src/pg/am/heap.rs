@@ -38,6 +38,17 @@ impl Heap {
         Self(relation)
     }
 
+    /// Opens a table that is already locked, for the time of `work`.
+    pub fn with<T>(id: pg_sys::Oid, work: impl FnOnce(Self) -> T) -> T {
+        // SAFETY: the table is open until `work` is done.
+        unsafe {
+            let table = pg_sys::table_open(id, pg_sys::NoLock as i32);
+            let result = work(Self(table));
+            pg_sys::table_close(table, pg_sys::NoLock as i32);
+            result
+        }
+    }
+
     pub fn as_ptr(self) -> Relation {
         self.0
     }

@@ -16,6 +16,7 @@ use super::{build, options};
 use crate::analysis::{Analyzer, REVISION};
 use crate::index::{self, Error, Statistics, View};
 use crate::interrupt;
+use crate::pg::planner::nodes::ids;
 use crate::pg::{analyzers, error, text};
 
 /// An index of ours, which stays open and locked while this is used.
@@ -74,6 +75,47 @@ impl Index {
             pg_sys::index_close(relation, pg_sys::NoLock as i32);
             result
         }
+    }
+
+    /// The indexes of every kind on a relation.
+    pub fn all_on(table: Oid) -> Vec<Oid> {
+        // SAFETY: the relation is open while its list is copied.
+        unsafe {
+            let relation = pg_sys::relation_open(table, pg_sys::AccessShareLock as i32);
+            let indexes = ids(pg_sys::RelationGetIndexList(relation));
+            pg_sys::relation_close(relation, pg_sys::NoLock as i32);
+            indexes
+        }
+    }
+
+    /// This index if it `fits`, or else another of the same documents that does: a plan cannot
+    /// always know which analyzer it will be asked for.
+    pub fn or_twin(self, fits: impl Fn(Self) -> bool) -> Option<Oid> {
+        // SAFETY: the index is open, and has one column. The lists are copies.
+        let definition = |index: Self| unsafe {
+            let column = *index.catalog().indkey.values.as_ptr();
+            (
+                column,
+                pg_sys::RelationGetIndexExpressions(index.0),
+                pg_sys::RelationGetIndexPredicate(index.0),
+            )
+        };
+        let is_twin = |other: Self| {
+            let (ours, theirs) = (definition(self), definition(other));
+            // SAFETY: both are lists of expressions.
+            let equal = |a: *mut pg_sys::List, b: *mut pg_sys::List| unsafe {
+                pg_sys::equal(a.cast(), b.cast())
+            };
+            let is_same = ours.0 == theirs.0 && equal(ours.1, theirs.1) && equal(ours.2, theirs.2);
+            (is_same && other.catalog().indisvalid && fits(other)).then_some(())
+        };
+        let catalog = self.catalog();
+        if fits(self) {
+            return Some(catalog.indexrelid);
+        }
+        Self::all_on(catalog.indrelid)
+            .into_iter()
+            .find(|&id| Self::with(id, is_twin).is_some())
     }
 
     pub fn as_ptr(self) -> Relation {

@@ -2,7 +2,7 @@
 //!
 //! A plan may learn only as it runs that its index cannot answer: a stored model has another
 //! analyzer, a parameter brings a norm, or the snapshot is older than the index. The scan then reads
-//! the table instead, and gives the same rows in the same order of score.
+//! another index of the same documents, or else the table, and gives the same rows in the same order.
 
 use std::ptr::null_mut;
 use std::slice;
@@ -26,31 +26,52 @@ enum Source {
     /// It has not begun since it last got its keys.
     Unstarted,
     Nothing,
-    Ranked(Box<Ranked>),
+    Ranked(Index, Box<Ranked>),
     /// The entries that meet the first condition, in the table's order.
-    Matching(Vec<Condition>, Batches, Option<Visible>),
+    Matching(Index, Vec<Condition>, Batches, Option<Visible>),
     Table(Vec<Condition>, Batches),
+}
+
+/// What a scan keeps between calls.
+struct State {
+    source: Source,
+    /// The index that answers, if one can. It is open until the scan starts again or ends.
+    answering: Option<Index>,
+}
+
+impl State {
+    const NEW: Self = Self {
+        source: Source::Unstarted,
+        answering: None,
+    };
+
+    fn reset(&mut self) {
+        if let Some(index) = std::mem::replace(self, Self::NEW).answering {
+            // SAFETY: `Scan::choose_index` opened it.
+            unsafe { pg_sys::index_close(index.as_ptr(), pg_sys::NoLock as i32) }
+        }
+    }
 }
 
 /// A scan in progress.
 struct Scan<'a>(&'a mut IndexScanDescData);
 
-impl Scan<'_> {
+impl<'a> Scan<'a> {
     /// # Safety
-    /// `scan` came from [`begin`], and has not ended.
-    unsafe fn new(scan: IndexScanDesc) -> Self {
+    /// `scan` came from [`begin`] and has not ended, and nothing else borrows it.
+    unsafe fn new(scan: IndexScanDesc) -> (Self, &'a mut State) {
         // SAFETY: the caller's promise.
-        Self(unsafe { &mut *scan })
+        unsafe { (Self(&mut *scan), &mut *(*scan).opaque.cast()) }
     }
 
-    fn index(&self) -> Index {
+    /// The index that the plan names.
+    fn planned(&self) -> Index {
         // SAFETY: the index is open while it is scanned.
         unsafe { Index::new(self.0.indexRelation) }
     }
 
-    /// Counts the scan and reads its conditions. `None` if one is NULL, which no row meets.
-    fn start(&mut self) -> Option<Vec<Condition>> {
-        self.index().count_scan();
+    /// Reads the conditions and finds who answers them. `None` if one is NULL, which no row meets.
+    fn start(&mut self, state: &mut State) -> Option<Vec<Condition>> {
         #[cfg(feature = "pg18")]
         // SAFETY: the counters are null, or the executor's for this scan.
         if let Some(counters) = unsafe { self.0.instrument.as_mut() } {
@@ -64,10 +85,10 @@ impl Scan<'_> {
             })
         };
         // SAFETY: a scan has room for its keys, which `restart` has filled.
-        unsafe { keys(self.0.keyData, self.0.numberOfKeys) }
-            .iter()
-            .map(parse)
-            .collect()
+        let keys = unsafe { keys(self.0.keyData, self.0.numberOfKeys) };
+        let conditions: Vec<_> = keys.iter().map(parse).collect::<Option<_>>()?;
+        state.answering = self.choose_index(&conditions);
+        Some(conditions)
     }
 
     fn request(&self) -> Option<&Request> {
@@ -78,107 +99,83 @@ impl Scan<'_> {
         }
     }
 
-    fn index_can_answer(&self, conditions: &[Condition]) -> bool {
-        let index = self.index();
-        // SAFETY: the executor scans under its statement's snapshot.
-        (unsafe { index.serves(self.0.xs_snapshot) })
-            && conditions.iter().all(|condition| condition.suits(index))
-            && self.request().is_none_or(|request| request.suits(index))
+    fn choose_index(&self, conditions: &[Condition]) -> Option<Index> {
+        let id = self.planned().or_twin(|index| {
+            // SAFETY: the executor scans under its statement's snapshot.
+            (unsafe { index.serves(self.0.xs_snapshot) })
+                && conditions.iter().all(|condition| condition.suits(index))
+                && self.request().is_none_or(|request| request.suits(index))
+        })?;
+        // SAFETY: this is an index of ours, which the state closes.
+        let index = unsafe { Index::new(pg_sys::index_open(id, pg_sys::AccessShareLock as i32)) };
+        index.count_scan();
+        Some(index)
     }
 
     /// Gives `emit` each visible row that meets the conditions, with its score.
     fn read_table(&self, conditions: &mut [Condition], emit: &mut dyn FnMut(f64, Tid)) {
-        let (index, request) = (self.index(), self.request());
-        // SAFETY: the statement has locked the table, which is a heap since it has this index.
-        unsafe {
-            let table = pg_sys::table_open(index.catalog().indrelid, pg_sys::NoLock as i32);
-            rows::visible(
-                Heap::new(table),
-                index,
-                self.0.xs_snapshot,
-                &mut |tid, value| {
-                    let meets = |condition: &mut Condition| {
-                        value.text().is_some_and(|doc| condition.is_met_by(doc))
-                    };
-                    if conditions.iter_mut().all(meets) {
-                        emit(
-                            request.map_or(0.0, |request| request.score(value.datum())),
-                            tid,
-                        );
-                    }
-                },
-            );
-            pg_sys::table_close(table, pg_sys::NoLock as i32);
-        }
+        let (index, request) = (self.planned(), self.request());
+        let mut visit = |tid, value: rows::Value| {
+            let meets = |condition: &mut Condition| {
+                value.text().is_some_and(|doc| condition.is_met_by(doc))
+            };
+            if conditions.iter_mut().all(meets) {
+                emit(
+                    request.map_or(0.0, |request| request.score(value.datum())),
+                    tid,
+                );
+            }
+        };
+        // SAFETY: the executor scans under its statement's snapshot.
+        Heap::with(index.catalog().indrelid, |heap| unsafe {
+            rows::visible(heap, index, self.0.xs_snapshot, &mut visit)
+        });
     }
 
-    fn choose_source(&mut self) -> Source {
-        let Some(conditions) = self.start() else {
+    fn choose_source(&mut self, state: &mut State) -> Source {
+        let Some(conditions) = self.start(state) else {
             return Source::Nothing;
         };
         let batches = Batches::new(super::work_memory());
-        let (source, recheck) = match self.request() {
-            _ if !self.index_can_answer(&conditions) => (Source::Table(conditions, batches), false),
-            Some(request) => {
-                let ranked = Box::new(Ranked::new(self.index(), request, conditions));
-                let recheck = ranked.needs_recheck();
-                (Source::Ranked(ranked), recheck)
+        let (recheck, source) = match (state.answering, self.request()) {
+            (None, _) => (false, Source::Table(conditions, batches)),
+            (Some(index), Some(request)) => {
+                let ranked = Box::new(Ranked::new(index, request, conditions));
+                (ranked.needs_recheck(), Source::Ranked(index, ranked))
             }
-            None => {
-                let recheck = conditions.len() > 1;
-                let visible = self.0.xs_want_itup.then(|| Visible::new(self.index()));
-                (Source::Matching(conditions, batches, visible), recheck)
+            (Some(index), None) => {
+                let visible = self.0.xs_want_itup.then(|| Visible::new(index));
+                (
+                    conditions.len() > 1,
+                    Source::Matching(index, conditions, batches, visible),
+                )
             }
         };
-        if self.0.xs_want_itup && self.0.xs_itup.is_null() {
-            // SAFETY: the row is made beside the scan, and its one column is NULL. The planner
-            // makes an index-only scan only where nothing reads that.
-            unsafe {
-                let caller = pg_sys::MemoryContextSwitchTo(pg_sys::GetMemoryChunkContext(
-                    std::ptr::from_mut(self.0).cast(),
-                ));
-                self.0.xs_itupdesc = (*self.0.indexRelation).rd_att;
-                self.0.xs_itup = pg_sys::index_form_tuple(
-                    self.0.xs_itupdesc,
-                    [0.into()].as_mut_ptr(),
-                    [true].as_mut_ptr(),
-                );
-                pg_sys::MemoryContextSwitchTo(caller);
-            }
-        }
         (self.0.xs_recheck, self.0.xs_recheckorderby) = (recheck, false);
         source
     }
 
-    fn next(&mut self, source: &mut Source) -> Option<Tid> {
-        match source {
+    fn next(&mut self, state: &mut State) -> Option<Tid> {
+        match &mut state.source {
             Source::Unstarted => {
-                *source = self.choose_source();
-                self.next(source)
+                state.source = self.choose_source(state);
+                self.next(state)
             }
             Source::Nothing => None,
-            Source::Ranked(ranked) => ranked.next(self.index()),
-            Source::Matching(conditions, batches, visible) => {
-                let index = self.index();
-                let mut entries = std::iter::from_fn(|| {
-                    batches.next(|emit| {
-                        let mut each =
-                            |tids: &[Tid]| tids.iter().for_each(|&tid| emit(Key::new(0.0, tid)));
-                        conditions[0].search(index, &mut each);
-                    })
-                });
+            Source::Ranked(index, ranked) => ranked.next(*index),
+            Source::Matching(index, conditions, batches, visible) => {
+                let list = |emit: &mut dyn FnMut(Key)| {
+                    let mut each =
+                        |tids: &[Tid]| tids.iter().for_each(|&tid| emit(Key::new(0.0, tid)));
+                    conditions[0].search(*index, &mut each);
+                };
+                let mut entries = std::iter::from_fn(|| batches.next(list));
                 let Some(visible) = visible else {
                     return entries.next();
                 };
-                // SAFETY: an index-only scan has its table open, and runs under its statement's snapshot.
-                unsafe {
-                    visible.next(
-                        index,
-                        Heap::new(self.0.heapRelation),
-                        self.0.xs_snapshot,
-                        entries,
-                    )
-                }
+                let (heap, snapshot) = (self.0.heapRelation, self.0.xs_snapshot);
+                // SAFETY: an index-only scan has its table open, and its statement's snapshot.
+                unsafe { visible.next(*index, Heap::new(heap), snapshot, entries) }
             }
             Source::Table(conditions, batches) => batches.next(|emit| {
                 self.read_table(conditions, &mut |score, tid| emit(Key::new(score, tid)));
@@ -204,10 +201,17 @@ pub unsafe extern "C-unwind" fn begin(
     keys: i32,
     orders: i32,
 ) -> IndexScanDesc {
-    // SAFETY: the index is open. The source lives as long as the context that holds the scan.
+    // SAFETY: the index is open. The state lives as long as the context that holds the scan.
     unsafe {
         let scan = pg_sys::RelationGetIndexScan(index, keys, orders);
-        (*scan).opaque = memory::keep(pg_sys::CurrentMemoryContext, Source::Unstarted).cast();
+        (*scan).opaque = memory::keep(pg_sys::CurrentMemoryContext, State::NEW).cast();
+        // What an index-only scan returns. The planner makes one only where nothing reads it.
+        (*scan).xs_itupdesc = (*index).rd_att;
+        (*scan).xs_itup = pg_sys::index_form_tuple(
+            (*index).rd_att,
+            [0.into()].as_mut_ptr(),
+            [true].as_mut_ptr(),
+        );
         scan
     }
 }
@@ -222,7 +226,7 @@ pub unsafe extern "C-unwind" fn restart(
 ) {
     // SAFETY: the scan is ours, and new keys are as many as it was begun with.
     unsafe {
-        let scan = &mut *scan;
+        let (Scan(scan), state) = Scan::new(scan);
         let copies = [
             (keys, scan.keyData, scan.numberOfKeys),
             (orders, scan.orderByData, scan.numberOfOrderBys),
@@ -232,7 +236,7 @@ pub unsafe extern "C-unwind" fn restart(
                 to.copy_from(from, count as usize);
             }
         }
-        *scan.opaque.cast() = Source::Unstarted;
+        state.reset();
     }
 }
 
@@ -241,9 +245,9 @@ pub unsafe extern "C-unwind" fn next(
     scan: IndexScanDesc,
     _forward: pg_sys::ScanDirection::Type,
 ) -> bool {
-    // SAFETY: the scan is ours, and `opaque` is its source, which nothing else borrows.
-    let (source, mut scan) = unsafe { (&mut *(*scan).opaque.cast(), Scan::new(scan)) };
-    scan.next(source)
+    // SAFETY: the scan is ours.
+    let (mut scan, state) = unsafe { Scan::new(scan) };
+    scan.next(state)
         .map(|tid| scan.0.xs_heaptid = pointer_of(tid))
         .is_some()
 }
@@ -251,8 +255,8 @@ pub unsafe extern "C-unwind" fn next(
 #[pg_guard]
 pub unsafe extern "C-unwind" fn bitmap(scan: IndexScanDesc, bitmap: *mut TIDBitmap) -> i64 {
     // SAFETY: the scan is ours.
-    let mut scan = unsafe { Scan::new(scan) };
-    let Some(mut conditions) = scan.start() else {
+    let (mut scan, state) = unsafe { Scan::new(scan) };
+    let Some(mut conditions) = scan.start(state) else {
         return 0;
     };
     let (mut count, mut pointers) = (0, Vec::new());
@@ -263,17 +267,19 @@ pub unsafe extern "C-unwind" fn bitmap(scan: IndexScanDesc, bitmap: *mut TIDBitm
         unsafe { pg_sys::tbm_add_tuples(bitmap, pointers.as_mut_ptr(), tids.len() as i32, false) };
         count += tids.len() as i64;
     };
-    if !scan.index_can_answer(&conditions) {
+    let Some(index) = state.answering else {
         scan.read_table(&mut conditions, &mut |_, tid| add(bitmap, &[tid]));
-    } else if let [condition] = &conditions[..] {
-        condition.search(scan.index(), &mut |tids| add(bitmap, tids));
+        return count;
+    };
+    if let [condition] = &conditions[..] {
+        condition.search(index, &mut |tids| add(bitmap, tids));
     } else {
         // `bitmap` may hold the rows of another branch of an OR.
         // SAFETY: each bitmap is made here, and freed after its last use.
         unsafe {
             let each = conditions.iter().map(|condition| {
                 let rows = pg_sys::tbm_create(super::work_memory() as _, null_mut());
-                condition.search(scan.index(), &mut |tids| add(rows, tids));
+                condition.search(index, &mut |tids| add(rows, tids));
                 rows
             });
             let both = |these: *mut TIDBitmap, those: *mut TIDBitmap| {
@@ -292,6 +298,6 @@ pub unsafe extern "C-unwind" fn bitmap(scan: IndexScanDesc, bitmap: *mut TIDBitm
 
 #[pg_guard]
 pub unsafe extern "C-unwind" fn end(scan: IndexScanDesc) {
-    // SAFETY: the scan is ours, and `opaque` is its source.
-    unsafe { *(*scan).opaque.cast() = Source::Nothing };
+    // SAFETY: the scan is ours.
+    unsafe { Scan::new(scan) }.1.reset();
 }

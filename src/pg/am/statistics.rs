@@ -52,12 +52,8 @@ impl Corpus {
     /// Gives `visit` each index and its table, until it returns `None`.
     fn each(&self, mut visit: impl FnMut(Index, Heap) -> Option<()>) -> Option<()> {
         self.indexes.iter().try_for_each(|&id| {
-            // SAFETY: the table is locked, and open until `visit` is done.
-            Index::with(id, |index| unsafe {
-                let table = pg_sys::table_open(index.catalog().indrelid, pg_sys::NoLock as i32);
-                let result = visit(index, Heap::new(table));
-                pg_sys::table_close(table, pg_sys::NoLock as i32);
-                result
+            Index::with(id, |index| {
+                Heap::with(index.catalog().indrelid, |heap| visit(index, heap))
             })
         })
     }
@@ -69,10 +65,13 @@ impl Corpus {
         self.each(|index, heap| {
             // SAFETY: the snapshot is the running statement's.
             let part = unsafe {
-                let answers = index.has_terms_of(analyzer) && index.serves(self.snapshot);
-                answers.then(|| sweep::statistics(index, heap, self.snapshot, &terms))?
+                let answers =
+                    |index: Index| index.has_terms_of(analyzer) && index.serves(self.snapshot);
+                Index::with(index.or_twin(answers)?, |index| {
+                    index.count_scan();
+                    Some(sweep::statistics(index, heap, self.snapshot, &terms))
+                })?
             };
-            index.count_scan();
             totals.docs += part.docs;
             totals.length += part.total_length;
             doc_freqs
@@ -116,6 +115,7 @@ struct Reading {
 
 #[derive(Default)]
 struct Counts {
+    /// Of one query in one index.
     lookups: u64,
     /// N, at the last look-up.
     docs: u64,
@@ -152,14 +152,15 @@ impl Reading {
 impl Counts {
     /// From the indexes, until there have been so many queries that counting everything is quicker.
     fn excerpt(&mut self, corpus: &Corpus, analyzer: &Analyzer, query: &Query) -> Result<Kept> {
-        self.lookups += 1;
+        let is_first = self.lookups == 0;
         let is_worthwhile = self.lookups <= FEW_LOOKUPS.max(self.docs / ROWS_PER_LOOKUP);
+        self.lookups += corpus.indexes.len() as u64;
         let (totals, doc_freqs) = match is_worthwhile
             .then(|| corpus.look_up(analyzer, query))
             .flatten()
         {
             Some(found) => found,
-            None if self.lookups == 1 => return corpus.count(analyzer, Some(query)),
+            None if is_first => return corpus.count(analyzer, Some(query)),
             None => {
                 let whole = self.whole.get((), || corpus.count(analyzer, None))?;
                 // SAFETY: this is a plain varlena, kept while it is read.

@@ -12,8 +12,10 @@
 //! reads again only the pages whose LSN has moved or whose writers had not ended.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::ptr;
 
+use foldhash::HashMap;
 use pgrx::pg_sys::{self, Buffer, Snapshot};
 
 use super::heap::{self, File, Heap, HeapPage};
@@ -51,16 +53,23 @@ struct Memory {
 }
 
 /// Names one build of an index, over one file of its table.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     index: File,
     heap: File,
     build: u64,
 }
 
+#[derive(Default)]
+struct Memories {
+    /// Each with the time of its last use, and its size. An entry is taken out while it changes,
+    /// so an error loses it whole.
+    kept: HashMap<Key, (Memory, u64, usize)>,
+    clock: u64,
+}
+
 thread_local! {
-    /// Most recently used last. An entry is taken out while it changes, so an error loses it whole.
-    static MEMORIES: RefCell<Vec<(Key, Memory)>> = const { RefCell::new(Vec::new()) };
+    static MEMORIES: RefCell<Memories> = RefCell::default();
 }
 
 /// N, the total length and the document frequencies of `terms`, as `snapshot` sees them, or as the
@@ -104,7 +113,7 @@ pub unsafe fn statistics(
         memory.view = Some(view);
         Ok(statistics)
     });
-    MEMORIES.with_borrow_mut(|memories| memories.push((key, memory)));
+    remember(key, memory);
     statistics
 }
 
@@ -114,19 +123,35 @@ fn is_serializable() -> bool {
 }
 
 fn recall(key: Key) -> Memory {
-    MEMORIES.with_borrow_mut(|memories| {
-        let found = memories.iter().position(|(known, _)| *known == key);
-        found.map(|at| memories.remove(at).1).unwrap_or_default()
-    })
+    MEMORIES
+        .with_borrow_mut(|memories| memories.kept.remove(&key))
+        .unwrap_or_default()
+        .0
 }
 
-/// Forgets the least recently used indexes until the rest fit in `work_mem`. For a statement's end.
+fn remember(key: Key, memory: Memory) {
+    let bytes = memory.bytes();
+    MEMORIES.with_borrow_mut(|Memories { kept, clock }| {
+        *clock += 1;
+        kept.insert(key, (memory, *clock, bytes));
+    });
+}
+
+/// Keeps the most recently used indexes that fit in `work_mem` together. For a statement's end.
 pub fn trim() {
     _ = MEMORIES.try_with(|memories| {
-        let mut memories = memories.borrow_mut();
-        let mut bytes: usize = memories.iter().map(|(_, memory)| memory.bytes()).sum();
-        while bytes > super::work_memory() {
-            bytes -= memories.remove(0).1.bytes();
+        let kept = &mut memories.borrow_mut().kept;
+        let mut by_use: Vec<_> = kept
+            .iter()
+            .map(|(&key, &(_, used, bytes))| (used, bytes, key))
+            .collect();
+        by_use.sort_unstable_by_key(|&(used, ..)| Reverse(used));
+        let mut room = super::work_memory();
+        for (_, bytes, key) in by_use {
+            match room.checked_sub(bytes) {
+                Some(left) => room = left,
+                None => _ = kept.remove(&key),
+            }
         }
     });
 }

@@ -86,6 +86,17 @@ pub unsafe fn items<T>(list: *mut List) -> impl DoubleEndedIterator<Item = *mut 
     }
 }
 
+/// The items of a list of OIDs.
+pub unsafe fn ids(list: *mut List) -> Vec<pg_sys::Oid> {
+    // SAFETY: a list has `length` cells, and these hold OIDs.
+    unsafe {
+        let length = list.as_ref().map_or(0, |list| list.length as usize);
+        (0..length)
+            .map(|at| (*(*list).elements.add(at)).oid_value)
+            .collect()
+    }
+}
+
 /// Item `number` of a list, counting from 1 as range tables and columns do.
 pub unsafe fn item<T>(list: *mut List, number: impl TryInto<usize>) -> Option<*mut T> {
     // SAFETY: see the module.

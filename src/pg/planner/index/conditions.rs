@@ -7,7 +7,7 @@
 
 use pgrx::pg_sys::{self, BoolExpr, BoolExprType, List, Node, Oid, OpExpr, PlannerInfo, Var};
 
-use super::super::nodes::{all, cast, copy, item, items, list};
+use super::super::nodes::{all, cast, copy, item, items, list, tag};
 use super::calls::{self, ALL_TERMS, SCORING_TERMS, Score, Wanted};
 use super::coverage;
 
@@ -49,7 +49,9 @@ impl Target<'_> {
             } else {
                 return;
             };
-            *clauses = self.conjunction(clauses.cast()).cast();
+            if tag(*clauses) == Some(pg_sys::NodeTag::T_List) {
+                *clauses = self.conjunction(clauses.cast()).cast();
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, List, Node, Oid, Var};
 
-use super::super::nodes::{cast, item, replace};
+use super::super::nodes::{cast, ids, item, replace};
 use super::calls::Wanted;
 use crate::pg::am::Index;
 
@@ -13,16 +13,6 @@ const SHARE: i32 = pg_sys::AccessShareLock as i32;
 server_functions! {
     fn find_all_inheritors(parent: Oid, lock: pg_sys::LOCKMODE, counts: *mut *mut List) -> *mut List;
     fn has_subclass(table: Oid) -> bool;
-}
-
-unsafe fn ids(list: *mut List) -> Vec<Oid> {
-    // SAFETY: see the module. The list has `length` cells, and these hold OIDs.
-    unsafe {
-        let length = list.as_ref().map_or(0, |list| list.length as usize);
-        (0..length)
-            .map(|at| (*(*list).elements.add(at)).oid_value)
-            .collect()
-    }
 }
 
 /// Locks and lists the tables whose rows a query of `parent` reads.
@@ -76,9 +66,6 @@ pub unsafe fn index_on(
 ) -> Option<Oid> {
     // SAFETY: see the module. The table is locked, and an index has at least one column.
     unsafe {
-        let relation = pg_sys::relation_open(table, SHARE);
-        let indexes = ids(pg_sys::RelationGetIndexList(relation));
-        pg_sys::relation_close(relation, pg_sys::NoLock as i32);
         let doc = as_indexed(doc, parent, table);
         let is_on_doc = |index: Index| match *index.catalog().indkey.values.as_ptr() {
             0 => item(pg_sys::RelationGetIndexExpressions(index.as_ptr()), 1)
@@ -86,11 +73,14 @@ pub unsafe fn index_on(
             column => cast::<Var>(doc).is_some_and(|var| var.varattno == column),
         };
         let fits = |index: Index| {
-            let is_usable = index.catalog().indisvalid && index.is_readable();
-            (is_usable && is_on_doc(index) && accepts(index) && wanted.may_be_in(index))
-                .then_some(())
+            (index.catalog().indisvalid
+                && index.is_readable()
+                && is_on_doc(index)
+                && accepts(index)
+                && wanted.may_be_in(index))
+            .then_some(())
         };
-        indexes
+        Index::all_on(table)
             .into_iter()
             .find(|&id| Index::with(id, fits).is_some())
     }
