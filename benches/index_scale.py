@@ -34,6 +34,8 @@ def rewrites(bench: Bench) -> Iterator[Result]:
         table, rows = own.docs, len(bench.texts)
         own.run(f"ALTER TABLE {table} ADD PRIMARY KEY (id)")
         OURS.create(own, table)
+        heap = f"SELECT pg_relation_size('{table}')"
+        fresh_heap = own.value(heap)
         fresh_size, fresh = _size_and_search(own, table)
         for ending in [" ", ""] * 5:
             for first in range(1, rows + 1, 2000):
@@ -41,8 +43,10 @@ def rewrites(bench: Bench) -> Iterator[Result]:
                 own.run(change, [ending, first, first + 1999])
         own.run(f"VACUUM {table}")
         size, mean = _size_and_search(own, table)
+        grown_heap = own.value(heap)
     work = "after every row is rewritten ten times"
     yield Result(f"the index's size {work}", size, "B", "fresh", fresh_size, "ratio", at_most=2)
+    yield Result(f"the table's size {work}", grown_heap, "B", "fresh", fresh_heap, "ratio")
     yield Result(f"top 10 for 3 words {work}", mean, "s", "fresh", fresh, "ratio", at_most=1.5)
 
 

@@ -5,6 +5,9 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from psycopg import Cursor
 
 from benches.bench import Bench
 from benches.measure import best_time
@@ -15,22 +18,40 @@ ROWS = 40_000
 WRITES_A_SECOND = 200
 
 
+def _at_once(bench: Bench, statements: list[str]) -> list[Cursor[tuple[Any, ...]]]:
+    """Runs each statement on a connection of its own."""
+
+    def run(sql: str) -> Cursor[tuple[Any, ...]]:
+        with bench.connect() as connection:
+            return connection.execute(sql)
+
+    with ThreadPoolExecutor(len(statements)) as writers:
+        return list(writers.map(run, statements))
+
+
 def overhead(bench: Bench) -> Iterator[Result]:
     source = bench.store("shuffled", f"SELECT * FROM {bench.docs} ORDER BY hashint4(id) LIMIT {2 * ROWS}")
     with bench.connection.cursor().copy(f"COPY (SELECT * FROM {source} OFFSET {ROWS}) TO STDOUT") as out:
         lines = b"".join(out)
-    script = bench.cluster.directory / "insert.sql"
-    script.write_text("\\set n random(1, :rows)\nINSERT INTO target SELECT * FROM numbered WHERE id = :n")
-    bench.store("numbered", f"SELECT row_number() OVER ()::int AS id, body FROM {source}")
-    bench.run("CREATE INDEX IF NOT EXISTS numbers ON numbered (id)")
+    bench.run(
+        f"""CREATE PROCEDURE write(writer int, writers int) LANGUAGE plpgsql AS $$
+            DECLARE doc text;
+            BEGIN
+                FOREACH doc IN ARRAY ARRAY(
+                    SELECT body FROM (SELECT * FROM {source} OFFSET {ROWS}) rest WHERE id % writers = writer
+                ) LOOP
+                    INSERT INTO target VALUES (0, doc);
+                    COMMIT;
+                END LOOP;
+            END $$"""
+    )
 
     def copy() -> None:
         with bench.connection.cursor().copy("COPY target FROM STDIN") as into:
             into.write(lines)
 
     def inserts(writers: int) -> Callable[[], object]:
-        options = f"-n -M prepared -c {writers} -t {ROWS // writers} -D rows={2 * ROWS} -f".split()
-        return lambda: bench.cluster.server.run("pgbench", *options, script, bench.cluster.dsn())
+        return lambda: _at_once(bench, [f"CALL write({writer}, {writers})" for writer in range(writers)])
 
     def per_row(write: Callable[[], object], engine: Engine | None) -> float:
         def once() -> float:
@@ -67,13 +88,8 @@ def longest_insert(bench: Bench) -> Iterator[Result]:
             END $$"""
     )
     OURS.create(bench, "growing")
-
-    def grow(part: int) -> float:
-        with bench.connect() as connection:
-            return float(connection.execute("SELECT grow(%s)", [part]).fetchall()[0][0])
-
-    with ThreadPoolExecutor(4) as writers:
-        longest = max(writers.map(grow, range(4)))
+    cursors = _at_once(bench, [f"SELECT grow({part})" for part in range(4)])
+    longest = max(seconds for cursor in cursors for (seconds,) in cursor.fetchall())
     yield Result("the longest INSERT, as four writers load the corpus", longest, at_most=0.1)
     yield Result("the index's size after that", bench.value("SELECT pg_relation_size('growing_words')"), "B")
     bench.run("DROP TABLE growing; DROP FUNCTION grow")
