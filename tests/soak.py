@@ -8,6 +8,7 @@ The seed fixes what each session sends. How the sessions interleave is up to the
 import argparse
 import contextlib
 import itertools
+import logging
 import threading
 import time
 from collections import Counter
@@ -206,6 +207,8 @@ def main():
     parser.add_argument("--crashes", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    # The driver warns of each session that a kill or a recovery conflict ends.
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
     with Server("release") as server:
         for feedback in ("on", "off") if options.seconds else ():
             counts = churn(server, options.seconds / 2, options.seed, feedback)
