@@ -8,6 +8,7 @@ pub mod mining;
 pub mod model;
 #[cfg(feature = "pg")]
 mod pg;
+pub mod prefetch;
 pub mod scoring;
 pub mod terms;
 #[cfg(test)]

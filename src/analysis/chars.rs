@@ -8,7 +8,8 @@ use icu_properties::props::{GeneralCategory, GeneralCategoryGroup};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::canonical::{Style, canonical, is_invisible, push_plain};
-use super::{dictionary, mend};
+use super::dictionary;
+use super::mend::Role;
 
 /// How a folded character takes part in word boundaries.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -25,15 +26,14 @@ pub enum Kind {
     Other,
 }
 
-/// The folded character in the low 21 bits, then the kind in 3, then flags.
+/// The folded character in the low 21 bits, then the kind in 3, flags in 4 and the role in 4.
 #[derive(Clone, Copy)]
 pub struct Info(u32);
 
 const KNOWN: u32 = 1 << 24;
 const SINGLE: u32 = 1 << 25;
 const ATTACHES: u32 = 1 << 26;
-const MENDABLE: u32 = 1 << 27;
-const ALPHANUMERIC: u32 = 1 << 28;
+const ALPHANUMERIC: u32 = 1 << 27;
 
 /// Planes 0 and 1, for each choice of `lowercase` and `unaccent`. Untouched pages cost nothing.
 static CACHE: [[AtomicU32; 0x2_0000]; 4] = [const { [const { AtomicU32::new(0) }; 0x2_0000] }; 4];
@@ -81,7 +81,7 @@ impl Info {
         // Thai and Lao marks compose with nothing, and `mend` puts them in order.
         let attaches = is_invisible(c)
             || plain.starts_with(|first| {
-                is_in(first, GeneralCategoryGroup::Mark) && !mend::is_mendable(first)
+                is_in(first, GeneralCategoryGroup::Mark) && !Role::of(first).is_mark()
                     || matches!(first, '\u{1160}'..='\u{11ff}' | '\u{16d67}' | '\u{16d68}')
             });
         let flag = |flag, on: bool| if on { flag } else { 0 };
@@ -90,7 +90,7 @@ impl Info {
                 | (kind(c) as u32) << 21
                 | KNOWN
                 | flag(ATTACHES, attaches)
-                | flag(MENDABLE, mend::is_mendable(c))
+                | u32::from(Role::of(c).0) << 28
                 | flag(
                     ALPHANUMERIC,
                     is_letter(c) || is_in(c, GeneralCategoryGroup::Number),
@@ -117,8 +117,8 @@ impl Info {
     }
 
     #[inline]
-    pub fn is_mendable(self) -> bool {
-        self.0 & MENDABLE != 0
+    pub fn role(self) -> Role {
+        Role((self.0 >> 28) as u8)
     }
 
     /// Whether its general category is a letter or a number.

@@ -8,7 +8,7 @@ use icu_normalizer::ComposingNormalizer;
 
 use super::canonical::{Style, canonical, unaccent};
 use super::chars::{Info, Kind};
-use super::mend;
+use super::mend::{self, Role};
 use crate::interrupt;
 
 /// Follows the text, so that a word or a block of 64 bytes can be loaded from any place in it.
@@ -90,27 +90,16 @@ impl Folded {
 
     fn fold(&mut self, source: &str, folding: Folding) {
         let (mut copied, mut at, mut steps) = (0, 0, 0);
-        while let Some(found) = next_suspect(source.as_bytes(), at, folding) {
+        while let Some(suspect) = next_suspect(source.as_bytes(), at, folding) {
             interrupt::check_every(steps);
             steps += 1;
-            let Some(c) = source[found..].chars().next() else {
-                break;
-            };
-            let info = Info::under(c, folding.style);
-            at = found + c.len_utf8();
+            let before = source[copied..suspect].chars().next_back();
+            let before = before.or_else(|| self.text.chars().next_back());
+            let (settled, unsettled) = self.skip_settled(before, &source[suspect..], folding.style);
+            let found = suspect + settled;
+            at = found + unsettled.map_or(0, char::len_utf8);
+            let Some(c) = unsettled else { continue };
             let pending = &source[copied..found];
-            if !c.is_ascii() && info.is_settled(c) {
-                let before = || {
-                    pending
-                        .chars()
-                        .next_back()
-                        .or(self.text.chars().next_back())
-                };
-                if !(info.is_mendable() && before().is_some_and(|b| mend::may_mend(b, c))) {
-                    self.irregular |= info.kind() != Kind::Letter;
-                    continue;
-                }
-            }
             let base = is_in_cluster(c)
                 .then(|| pending.rfind(|c| !is_in_cluster(c)))
                 .flatten();
@@ -125,6 +114,30 @@ impl Folded {
             self.record(at);
         }
         self.copy(&source[copied..], folding.style);
+    }
+
+    /// How many bytes at the start of `text` are not ASCII and need no change, and then the
+    /// character that does need one, if that is what comes next.
+    #[inline]
+    fn skip_settled(
+        &mut self,
+        before: Option<char>,
+        text: &str,
+        style: Style,
+    ) -> (usize, Option<char>) {
+        let mut before = before.map_or(Role::NONE, |c| Info::of(c).role());
+        for (at, c) in text.char_indices() {
+            if c.is_ascii() || at > 1 << 12 {
+                return (at, (at == 0).then_some(c));
+            }
+            let info = Info::under(c, style);
+            if !info.is_settled(c) | info.role().may_mend(before) {
+                return (at, Some(c));
+            }
+            self.irregular |= info.kind() != Kind::Letter;
+            before = info.role();
+        }
+        (text.len(), None)
     }
 
     fn push_cluster(&mut self, cluster: &str, rest: &str, folding: Folding) {
@@ -153,8 +166,9 @@ impl Folded {
     fn push(&mut self, c: char, rest: &str, folding: Folding) {
         let info = Info::of(c);
         self.irregular |= !c.is_ascii() && info.kind() != Kind::Letter;
-        if info.is_mendable() {
-            mend::push(&mut self.text, c, rest);
+        let mends = |before: &char| info.role().may_mend(Info::of(*before).role());
+        if let Some(before) = self.text.chars().next_back().filter(mends) {
+            mend::push(&mut self.text, before, c, rest);
         } else if !(folding.collapse && c.is_whitespace()) {
             self.text.push(c);
         } else if !self.text.ends_with(' ') {
@@ -206,7 +220,7 @@ impl Folded {
 fn is_in_cluster(c: char) -> bool {
     !c.is_ascii() && {
         let info = Info::of(c);
-        info.attaches() || info.is_mendable() && !info.is_alphanumeric()
+        info.attaches() || info.role().is_mark()
     }
 }
 

@@ -31,31 +31,58 @@ fn toned_vowel(c: char) -> Option<(char, char)> {
     }
 }
 
-/// Whether [`push`] ever does more than append `c`.
-pub fn is_mendable(c: char) -> bool {
-    rank(c).is_some() || matches!(c, 'เ' | 'า' | 'ເ' | 'າ') || toned_vowel(c).is_some()
-}
+/// The part that a character plays in mending, below 16. Marks are their rank + 1.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Role(pub u8);
 
-/// Whether [`push`] may do more than append the mendable `c` after `before`.
-#[inline]
-pub fn may_mend(before: char, c: char) -> bool {
-    match c {
-        'เ' | 'ເ' => before == c,
-        'า' | 'າ' => rank(before) == Some(4),
-        '\u{e00}'..='\u{eff}' => rank(before) >= rank(c),
-        _ => matches!(before, 'o' | 'u' | 'O' | 'U'),
+impl Role {
+    pub const NONE: Self = Self(0);
+    const NIKHAHIT: Self = Self(5);
+    const SARA_E: Self = Self(7);
+    const SARA_AA: Self = Self(8);
+    const TONED: Self = Self(9);
+    const GLIDE: Self = Self(10);
+
+    pub fn of(c: char) -> Self {
+        match (c, rank(c)) {
+            (_, Some(rank)) => Self(rank + 1),
+            ('เ' | 'ເ', _) => Self::SARA_E,
+            ('า' | 'າ', _) => Self::SARA_AA,
+            ('o' | 'u' | 'O' | 'U', _) => Self::GLIDE,
+            _ if toned_vowel(c).is_some() => Self::TONED,
+            _ => Self::NONE,
+        }
+    }
+
+    /// Whether it is a Thai or Lao combining mark.
+    #[inline]
+    pub fn is_mark(self) -> bool {
+        (1..=Self::NIKHAHIT.0).contains(&self.0)
+    }
+
+    /// Whether [`push`] may do more than append a character in this role after one in `before`.
+    #[inline]
+    pub fn may_mend(self, before: Self) -> bool {
+        // For each role, a bit for each role before it.
+        const AFTER: [u16; 16] = {
+            let mut after = [0; 16];
+            let mut mark = 1;
+            while mark < Role::SARA_E.0 {
+                after[mark as usize] = (1 << Role::SARA_E.0) - (1 << mark);
+                mark += 1;
+            }
+            after[Role::SARA_E.0 as usize] = 1 << Role::SARA_E.0;
+            after[Role::SARA_AA.0 as usize] = 1 << Role::NIKHAHIT.0;
+            after[Role::TONED.0 as usize] = 1 << Role::GLIDE.0;
+            after
+        };
+        AFTER[usize::from(self.0 & 15)] >> (before.0 & 15) & 1 == 1
     }
 }
 
-/// Appends the folded, mendable `c` to `out`. `rest` is the text still to be folded.
-pub fn push(out: &mut String, c: char, rest: &str) {
-    let Some(before) = out
-        .chars()
-        .next_back()
-        .filter(|&before| may_mend(before, c))
-    else {
-        return out.push(c);
-    };
+/// Appends the folded `c` to `out`, which ends with a character `before` that it may mend. `rest`
+/// is the text still to be folded.
+pub fn push(out: &mut String, before: char, c: char, rest: &str) {
     let stem = out.len() - before.len_utf8();
     let replacement = match c {
         'เ' => [Some('แ'), None],

@@ -187,15 +187,26 @@ impl AnalyzerSettings {
         }
         self.words.take_if(|words| words.is_empty());
         let own = super::stopwords(name).into_iter().flatten();
-        let own: std::collections::BTreeSet<_> = own.collect();
-        self.stopwords.take_if(|list| list.iter().eq(own));
+        self.stopwords.take_if(|list| {
+            list.iter()
+                .eq(own.collect::<std::collections::BTreeSet<_>>())
+        });
         self.lowercase.take_if(|on| *on);
         self.unaccent.take_if(|on| !*on);
         Ok(self)
     }
 
+    /// The settings in their one spelling, if they make an analyzer. This does not build it.
+    pub fn checked(self) -> Result<Self> {
+        self.pattern
+            .as_deref()
+            .map(super::splitter::Splitter::pattern)
+            .transpose()?;
+        self.normalized()
+    }
+
     /// The preset's name if nothing differs from it, or else JSON.
-    pub(super) fn spec(&self) -> String {
+    pub fn spec(&self) -> String {
         match &self.preset {
             Some(name)
                 if *self
@@ -217,13 +228,7 @@ impl AnalyzerSettings {
     /// The JSON, if the settings make an analyzer. Long JSON opens with its digest, by which a
     /// caller can tell two texts apart without reading them on every row.
     pub fn to_json(self) -> Result<String> {
-        let settings = self.normalized()?;
-        settings
-            .pattern
-            .as_deref()
-            .map(super::splitter::Splitter::pattern)
-            .transpose()?;
-        let json = settings.json();
+        let json = self.checked()?.json();
         if json.len() < DIGEST_FROM {
             return Ok(json);
         }

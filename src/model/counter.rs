@@ -7,7 +7,7 @@ use super::algebra::{add, refuse_pruned};
 use super::{ARRAY_SPEC, Model, Totals, Writer, common_spec};
 use crate::analysis::{Analyzer, Document, Query};
 use crate::error::{Error, Result};
-use crate::terms::{Term, TermTable};
+use crate::terms::{Queue, Term, TermTable};
 
 const STAMP_BITS: u32 = 24;
 const STAMP_MASK: u64 = (1 << STAMP_BITS) - 1;
@@ -16,7 +16,6 @@ const MAX_DOCS: u64 = u64::MAX >> STAMP_BITS;
 const JOINER: u8 = 0xff;
 /// Stands for every stop word, and is never written.
 const DROPPED: &[u8] = &[0xff];
-/// Below this many words a counter may be one of many groups, which share a memo of stems.
 const SMALL: usize = 20_000;
 
 #[derive(Default)]
@@ -34,7 +33,8 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn see(&mut self, stamp: u64) {
+    fn see(&mut self, stamp: u32) {
+        let stamp = u64::from(stamp);
         let is_new = self.df_and_stamp & STAMP_MASK != stamp;
         self.df_and_stamp =
             (self.df_and_stamp & !STAMP_MASK | stamp) + (u64::from(is_new) << STAMP_BITS);
@@ -42,7 +42,6 @@ impl Tally {
     }
 }
 
-#[derive(Default)]
 struct Spelling {
     count: u64,
     term: u32,
@@ -52,7 +51,9 @@ pub struct Counter<A: Allocator + Clone> {
     spec: Vec<u8, A>,
     /// Of what is in the tables.
     totals: Totals,
-    stamp: u64,
+    stamp: u32,
+    /// Terms or words, with the stamps of their documents.
+    queue: Queue<u32, A>,
     terms: TermTable<Tally, A>,
     /// Keyed by a word, which leads to its term without stemming it again; or by [`JOINER`], term id
     /// and spelling.
@@ -68,6 +69,7 @@ impl<A: Allocator + Clone> Counter<A> {
             spec: Vec::new_in(memory.clone()),
             totals: Totals::default(),
             stamp: 0,
+            queue: Queue::new_in(memory.clone()),
             terms: TermTable::new_in(memory.clone()),
             spellings: TermTable::new_in(memory.clone()),
             merged: None,
@@ -95,29 +97,89 @@ impl<A: Allocator + Clone> Counter<A> {
 
     #[inline]
     pub fn add(&mut self, doc: Document) {
-        self.totals.docs += 1;
-        if self.stamp == STAMP_MASK {
+        let stemming = match doc {
+            Document::Text(analyzer, text) if analyzer.stems() => Some((analyzer, text)),
+            _ => None,
+        };
+        let analyzer = stemming.map(|(analyzer, _)| analyzer);
+        if self.stamp == STAMP_MASK as u32 {
+            self.drain(analyzer);
             self.stamp = 0;
             self.terms
                 .values_mut()
                 .for_each(|tally| tally.df_and_stamp &= !STAMP_MASK);
         }
         self.stamp += 1;
-        match doc {
-            Document::Text(analyzer, text) if analyzer.stems() => self.add_stemmed(analyzer, text),
-            _ => {
-                let (stamp, mut length) = (self.stamp, 0);
-                let mut batch = self.terms.batch(move |_, tally, _| tally.see(stamp));
-                doc.terms(
+        self.totals.docs += 1;
+        match stemming {
+            None => doc.terms(
+                #[inline(always)]
+                |term| self.enqueue(term, None),
+            ),
+            Some((stemmer, text)) if stemmer.is_word_by_word() => {
+                stemmer.words(
+                    text,
                     #[inline(always)]
-                    |term| {
-                        batch.push(term);
-                        length += 1;
-                    },
+                    |word| self.enqueue(word, analyzer),
                 );
-                batch.flush();
-                self.totals.length += length;
             }
+            Some((stemmer, text)) => self.add_stemmed_ngrams(stemmer, text),
+        }
+        if self.is_small() {
+            self.drain(analyzer);
+        }
+    }
+
+    /// A small counter may be one of many groups. It keeps nothing waiting, and shares the
+    /// analyzer's memo of stems.
+    fn is_small(&self) -> bool {
+        self.terms.len() < SMALL
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, term: Term, stemmer: Option<&Analyzer>) {
+        self.queue.push(term, self.stamp);
+        if self.queue.is_full() {
+            self.drain(stemmer);
+        }
+    }
+
+    /// Counts what waits: terms, or the words of an analyzer that stems.
+    fn drain(&mut self, stemmer: Option<&Analyzer>) {
+        let remember = self.is_small();
+        let Self {
+            queue,
+            terms,
+            spellings,
+            totals,
+            ..
+        } = self;
+        let Some(analyzer) = stemmer else {
+            totals.length += queue.len() as u64;
+            return queue.drain(
+                terms,
+                |_| Tally::default(),
+                |_, tally, stamp| tally.see(stamp),
+            );
+        };
+        // Stop words are tallied too, under a term of their own: a branch would cost more.
+        let dropped = terms.intern(Term::new(DROPPED), Tally::default);
+        let new = |word: Term| {
+            let term = analyzer.term_of(word, remember, |term| terms.intern(term, Tally::default));
+            Spelling {
+                count: 0,
+                term: term.unwrap_or(dropped),
+            }
+        };
+        let mut seen = std::vec::Vec::with_capacity(queue.len());
+        queue.drain(spellings, new, |_, spelling, stamp| {
+            spelling.count += 1;
+            seen.push((spelling.term, stamp));
+        });
+        seen.iter().for_each(|&(term, _)| terms.prefetch(term));
+        for (term, stamp) in seen {
+            terms.value_mut(term).see(stamp);
+            totals.length += u64::from(term != dropped);
         }
     }
 
@@ -131,47 +193,16 @@ impl<A: Allocator + Clone> Counter<A> {
         }
     }
 
-    fn add_stemmed(&mut self, analyzer: &Analyzer, text: &str) {
-        let (terms, spellings, stamp) = (&mut self.terms, &mut self.spellings, self.stamp);
-        let mut length = 0;
-        if analyzer.is_word_by_word() {
-            let remember = spellings.len() < SMALL;
-            // Stop words are tallied too, under a term of their own: a branch would cost more.
-            let dropped = terms.intern(Term::new(DROPPED), Tally::default);
-            let before = terms.value(dropped).count;
-            let mut batch = spellings.batch(
-                #[inline(always)]
-                |_, spelling, new| {
-                    if let Some(word) = new {
-                        let intern = |term: Term| terms.intern(term, Tally::default);
-                        spelling.term = analyzer.term_of(word, remember, intern).unwrap_or(dropped);
-                    }
-                    spelling.count += 1;
-                    terms.value_mut(spelling.term).see(stamp);
-                },
-            );
-            analyzer.words(
-                text,
-                #[inline(always)]
-                |word| {
-                    batch.push(word);
-                    length += 1;
-                },
-            );
-            batch.flush();
-            length -= terms.value(dropped).count - before;
-        } else {
-            let mut key = std::vec::Vec::new();
-            analyzer.spelled_terms(text, |term, spelling| {
-                let id = terms.intern(term, Tally::default);
-                terms.value_mut(id).see(stamp);
-                length += 1;
-                if *spelling != *term {
-                    add_spelling(spellings, &mut key, id, &spelling, 1);
-                }
-            });
-        }
-        self.totals.length += length;
+    fn add_stemmed_ngrams(&mut self, analyzer: &Analyzer, text: &str) {
+        let mut key = std::vec::Vec::new();
+        analyzer.spelled_terms(text, |term, spelling| {
+            let id = self.terms.intern(term, Tally::default);
+            self.terms.value_mut(id).see(self.stamp);
+            self.totals.length += 1;
+            if *spelling != *term {
+                add_spelling(&mut self.spellings, &mut key, id, &spelling, 1);
+            }
+        });
     }
 
     pub fn add_model(&mut self, model: &Model) -> Result<()> {
@@ -197,19 +228,33 @@ impl<A: Allocator + Clone> Counter<A> {
         self.totals.docs += model.totals().docs;
         self.totals.length += model.totals().length;
         let mut key = std::vec::Vec::new();
-        for entry in model.entries() {
-            let id = self
-                .terms
-                .intern(Term::inside(model.bytes(), entry.term), Tally::default);
-            self.terms.value_mut(id).add(entry.df, entry.count);
-            for (spelling, count) in entry.spellings() {
-                add_spelling(&mut self.spellings, &mut key, id, spelling, count);
+        let (mut queue, mut entries) = (Queue::default(), model.entries().peekable());
+        while let Some(entry) = entries.next() {
+            queue.push(Term::inside(model.bytes(), entry.term), entry);
+            if queue.is_full() || entries.peek().is_none() {
+                queue.drain(
+                    &mut self.terms,
+                    |_| Tally::default(),
+                    |id, tally, entry| {
+                        tally.add(entry.df, entry.count);
+                        for (spelling, count) in entry.spellings() {
+                            add_spelling(&mut self.spellings, &mut key, id, spelling, count);
+                        }
+                    },
+                );
             }
         }
     }
 
     /// The model of everything so far. Counting can go on afterwards.
-    pub fn finish<B: Allocator + Clone>(&self, memory: B) -> Result<Vec<u8, B>> {
+    pub fn finish<B: Allocator + Clone>(&mut self, memory: B) -> Result<Vec<u8, B>> {
+        if !self.queue.is_empty() {
+            let are_words = !self.spellings.is_empty();
+            let stemmer = are_words
+                .then(|| Analyzer::parse(self.spec()))
+                .transpose()?;
+            self.drain(stemmer.as_ref());
+        }
         if self.totals.docs > MAX_DOCS {
             return Err(Error::too_large(
                 "aggregate",

@@ -19,7 +19,7 @@ use serde_json::value::RawValue;
 
 use super::format::{FORMAT, MAX_COUNT, check_versions, corrupt};
 use super::{ARRAY_SPEC, Entry, Model, Totals, Writer};
-use crate::analysis::{Analyzer, REVISION};
+use crate::analysis::{AnalyzerSettings, REVISION};
 use crate::error::Result;
 use crate::interrupt;
 
@@ -177,7 +177,11 @@ impl<'a, A: Allocator> Checked<'a, A> {
         let writer = match spec {
             "" if docs > 0 => return Err(corrupt("it has documents but no analyzer")),
             "" | ARRAY_SPEC => Writer::new(spec, totals, memory),
-            _ => Writer::new(Analyzer::parse(spec)?.spec(), totals, memory),
+            _ => Writer::new(
+                &AnalyzerSettings::parse(spec)?.checked()?.spec(),
+                totals,
+                memory,
+            ),
         };
         Ok(Self {
             writer,

@@ -105,6 +105,28 @@ proptest! {
 }
 
 #[test]
+fn a_large_vocabulary_counts_as_its_small_parts_do() {
+    let doc = |n: usize| {
+        format!(
+            "the w{n}a running runs w{}as of {}{}",
+            n / 2,
+            "long".repeat(4),
+            n % 9
+        )
+    };
+    let docs: Vec<_> = (0..30_001).map(doc).collect();
+    for spec in ["standard", "english"] {
+        let (analyzer, mut merger) = (Analyzer::parse(spec).unwrap(), Counter::new(Global));
+        for part in docs.chunks(1000) {
+            merger
+                .add_model(&Model::open(&count(&analyzer, part)).unwrap())
+                .unwrap();
+        }
+        assert!(merger.finish(Global).unwrap()[..] == count(&analyzer, &docs));
+    }
+}
+
+#[test]
 fn pruning_keeps_the_most_occurrences_and_breaks_ties_by_term() {
     let docs = ["yam yam yam", "fig pear", "fig date"].map(String::from);
     let bytes = count(&Analyzer::parse("standard").unwrap(), &docs);

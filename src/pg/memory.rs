@@ -55,10 +55,7 @@ unsafe impl Allocator for Context {
             }
             start.add(distance)
         };
-        Ok(NonNull::slice_from_raw_parts(
-            NonNull::new(block).ok_or(AllocError)?,
-            layout.size(),
-        ))
+        Ok(ready(block, layout.size()))
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
@@ -87,8 +84,7 @@ unsafe impl Allocator for Context {
         unsafe {
             if old.align().max(new.align()) <= ALIGNMENT {
                 let grown = pg_sys::repalloc_huge(block.as_ptr().cast(), new.size());
-                let grown = NonNull::new(grown.cast()).ok_or(AllocError)?;
-                return Ok(NonNull::slice_from_raw_parts(grown, new.size()));
+                return Ok(ready(grown.cast(), new.size()));
             }
             let grown = self.allocate(new)?;
             block.copy_to_nonoverlapping(grown.cast(), old.size());
@@ -96,6 +92,27 @@ unsafe impl Allocator for Context {
             Ok(grown)
         }
     }
+}
+
+/// A new block, on huge pages if it is large: a hash table on small ones misses the TLB as often
+/// as the cache.
+fn ready(block: *mut u8, size: usize) -> NonNull<[u8]> {
+    #[cfg(target_os = "linux")]
+    if size >= 4 << 20 {
+        const PAGE: usize = 4096;
+        // SAFETY: this is advice about pages that hold the block, and changes no contents.
+        unsafe {
+            libc::madvise(
+                block.map_addr(|at| at / PAGE * PAGE).cast(),
+                size + block.addr() % PAGE,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+    NonNull::slice_from_raw_parts(
+        NonNull::new(block).expect("palloc does not return NULL"),
+        size,
+    )
 }
 
 /// Moves `value` to the Rust heap until `context` is reset or deleted.
@@ -163,14 +180,7 @@ pub unsafe fn contents<'a>(datum: Datum) -> &'a [u8] {
 /// next rows, which the processor does not foresee.
 #[inline]
 pub fn prefetch_next_row(value: &[u8]) {
-    #[cfg(target_arch = "x86_64")]
-    for line in 1..=12 {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch is a hint, and may name any address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(value.as_ptr().wrapping_sub(64 * line).cast()) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
+    (1..=12).for_each(|line| crate::prefetch::line(value.as_ptr().wrapping_sub(64 * line)));
 }
 
 /// A new varlena in the current context.

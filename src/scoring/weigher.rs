@@ -5,7 +5,7 @@ use super::{Vector, Weighting};
 use crate::analysis::Document;
 use crate::error::Result;
 use crate::model::{Found, Totals};
-use crate::terms::{Term, TermTable};
+use crate::terms::{Queue, Term, TermTable};
 
 /// What was learnt of the model is forgotten past this many terms, about 100 MB.
 const REMEMBERED_TERMS: usize = 2_000_000;
@@ -41,6 +41,7 @@ pub struct Weight {
 pub struct Weigher {
     weighting: Weighting,
     known: TermTable<Known>,
+    queue: Queue<()>,
     /// The feature above the id, for each distinct term of the document.
     order: Vec<u64>,
     weights: Vec<Weight>,
@@ -52,10 +53,11 @@ pub struct Weigher {
 
 impl Weigher {
     pub fn new(weighting: Weighting) -> Self {
-        let (known, order, weights) = Default::default();
+        let (known, queue, order, weights) = Default::default();
         Self {
             weighting,
             known,
+            queue,
             order,
             weights,
             length: 0,
@@ -85,20 +87,31 @@ impl Weigher {
         }
         let (order, learnt, mut length) = (&mut self.order, known.len() as u32, 0u32);
         order.clear();
-        let mut batch = known.batch(|id, entry, _| {
-            if entry.count == 0 {
-                order.push(u64::from(id));
-            }
-            entry.count += 1;
-        });
+        let mut drain = |queue: &mut Queue<()>| {
+            length = length.saturating_add(queue.len() as u32);
+            queue.drain(
+                known,
+                |_| Known::default(),
+                |id, entry, ()| {
+                    if entry.count == 0 {
+                        order.push(u64::from(id));
+                    }
+                    entry.count += 1;
+                },
+            );
+        };
+        let queue = &mut self.queue;
+        queue.clear();
         doc.terms(
             #[inline(always)]
             |term| {
-                batch.push(term);
-                length = length.saturating_add(1);
+                queue.push(term, ());
+                if queue.is_full() {
+                    drain(queue);
+                }
             },
         );
-        batch.flush();
+        drain(queue);
         let totals = model.totals();
         for id in learnt..known.len() as u32 {
             crate::interrupt::check_every(id as usize);

@@ -217,13 +217,11 @@ unsafe fn lsn_of(buffer: Buffer) -> u64 {
 
 /// Starts loading what [`Heap::peek_lsn`] will read.
 pub fn prefetch(buffer: Buffer) {
-    #[cfg(target_arch = "x86_64")]
     if buffer > 0 {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a positive number is a shared buffer, and a prefetch never faults.
+        // SAFETY: a positive number is a shared buffer.
         unsafe {
-            _mm_prefetch(descriptor(buffer).cast(), _MM_HINT_T0);
-            _mm_prefetch(pg_sys::BufferGetPage(buffer).cast(), _MM_HINT_T0);
+            crate::prefetch::line(descriptor(buffer));
+            crate::prefetch::line(pg_sys::BufferGetPage(buffer));
         }
     }
     #[cfg(not(target_arch = "x86_64"))]

@@ -1,128 +1,20 @@
-//! Terms, and the hash table that interns them.
+//! The hash table that interns terms.
 //!
 //! A table is an array of 4-byte slots over a dense array of entries in order of first sight, so
 //! common terms share cache lines. A term of up to 15 bytes lives in its entry and is compared as
 //! one integer; a longer one lives in an arena.
 
 use std::hash::BuildHasher;
-use std::ops::{Deref, Range};
 
 use allocator_api2::alloc::{Allocator, Global};
 use allocator_api2::vec::Vec;
 use foldhash::fast::RandomState;
 
-use crate::interrupt;
+use super::term::{INLINE, Term};
+use crate::{interrupt, prefetch};
 
-const INLINE: usize = 15;
-const BATCH: usize = 64;
 /// The last byte of a key whose term is in the arena. In other keys it is the length.
 const LONG: u8 = 0xff;
-const MASKS: [u128; INLINE + 1] = {
-    let mut masks = [0; INLINE + 1];
-    let mut length = 0;
-    while length <= INLINE {
-        masks[length] = (1 << (8 * length)) - 1;
-        length += 1;
-    }
-    masks
-};
-
-/// A term's UTF-8 bytes. It also sees the bytes that follow it in its buffer, so that a short
-/// term can be read with one load.
-#[derive(Clone, Copy)]
-pub struct Term<'a> {
-    onward: &'a [u8],
-    length: usize,
-}
-
-impl<'a> Term<'a> {
-    #[inline]
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self {
-            onward: bytes,
-            length: bytes.len(),
-        }
-    }
-
-    /// The term at `range` of `buffer`.
-    #[inline]
-    pub fn within(buffer: &'a [u8], range: Range<usize>) -> Self {
-        Self {
-            onward: &buffer[range.start..],
-            length: range.end - range.start,
-        }
-    }
-
-    /// The term `part`, which lies in `buffer`.
-    #[inline]
-    pub fn inside(buffer: &'a [u8], part: &'a [u8]) -> Self {
-        let start = part.as_ptr().addr() - buffer.as_ptr().addr();
-        Self::within(buffer, start..start + part.len())
-    }
-
-    #[inline]
-    pub fn part(self, range: Range<usize>) -> Self {
-        Self::within(self.onward, range)
-    }
-
-    #[inline]
-    pub fn bytes(self) -> &'a [u8] {
-        &self.onward[..self.length]
-    }
-
-    /// The longest prefix of whole characters within `limit` bytes.
-    #[inline]
-    pub fn cut(mut self, limit: usize) -> Self {
-        if self.length > limit {
-            self.length = limit;
-            while self.length > 0 && self.onward[self.length] & 0xc0 == 0x80 {
-                self.length -= 1;
-            }
-        }
-        self
-    }
-
-    /// The bytes and the length as one integer, if they fit.
-    #[inline]
-    pub fn packed(self) -> Option<u128> {
-        let mask = MASKS.get(self.length)?;
-        let bytes = match self.onward.first_chunk::<16>() {
-            Some(chunk) => *chunk,
-            None => padded(self.bytes()),
-        };
-        Some(u128::from_le_bytes(bytes) & mask | (self.length as u128) << 120)
-    }
-}
-
-fn padded(bytes: &[u8]) -> [u8; 16] {
-    let mut chunk = [0; 16];
-    chunk[..bytes.len()].copy_from_slice(bytes);
-    chunk
-}
-
-impl Deref for Term<'_> {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        self.bytes()
-    }
-}
-
-impl<'a> From<&'a [u8]> for Term<'a> {
-    #[inline]
-    fn from(bytes: &'a [u8]) -> Self {
-        Self::new(bytes)
-    }
-}
-
-impl<'a> From<&'a str> for Term<'a> {
-    #[inline]
-    fn from(text: &'a str) -> Self {
-        Self::new(text.as_bytes())
-    }
-}
-
 struct Entry<V> {
     /// A packed term; or a hash (4 bytes), a length (4), an arena offset (7) and [`LONG`].
     key: [u8; 16],
@@ -182,7 +74,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     pub fn term(&self, id: u32) -> Term<'_> {
         let key = &self.entries[id as usize].key;
         if key[INLINE] != LONG {
-            return Term::within(key, 0..usize::from(key[INLINE]));
+            return Term::unpack(key);
         }
         let key = u128::from_le_bytes(*key);
         let start = ((key >> 64) as u64 & (u64::MAX >> 8)) as usize;
@@ -210,7 +102,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
 
     #[inline]
     pub fn id(&self, term: Term) -> Option<u32> {
-        self.probe(term).ok()
+        self.probe(term, self.hash(term)).ok()
     }
 
     #[inline]
@@ -221,7 +113,12 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     /// The term's id, after inserting it with `new()` if it is absent.
     #[inline(always)]
     pub fn intern(&mut self, term: Term, new: impl FnOnce() -> V) -> u32 {
-        match self.probe(term) {
+        self.intern_hashed(term, self.hash(term), new)
+    }
+
+    #[inline(always)]
+    pub(super) fn intern_hashed(&mut self, term: Term, hash: u32, new: impl FnOnce() -> V) -> u32 {
+        match self.probe(term, hash) {
             Ok(id) => id,
             Err(slot) => self.insert(term, slot, new()),
         }
@@ -235,18 +132,6 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     {
         let id = self.intern(term, V::default);
         self.value_mut(id)
-    }
-
-    /// Interns many terms faster than one by one. `each` gets every term's id and value, in no
-    /// fixed order, and the term too if it is new.
-    #[inline(always)]
-    pub fn batch<F: FnMut(u32, &mut V, Option<Term>)>(&mut self, each: F) -> Batch<'_, V, A, F> {
-        Batch {
-            table: self,
-            each,
-            keys: [0; BATCH],
-            length: 0,
-        }
     }
 
     /// The ids, in the byte order of their terms.
@@ -267,8 +152,8 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         }
         for key in order.iter_mut() {
             let term = self.term(*key as u32);
-            let start = depth.min(term.length);
-            let next = term.part(start..term.length.min(depth + 12));
+            let start = depth.min(term.len());
+            let next = term.part(start..term.len().min(depth + 12));
             *key = next.packed().unwrap_or(0).swap_bytes() >> 32 << 32 | u128::from(*key as u32);
         }
         sort_cancellably(order);
@@ -280,26 +165,57 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         }
     }
 
-    /// The term's id, or else the free slot where it belongs.
     #[inline(always)]
-    fn probe(&self, term: Term) -> Result<u32, usize> {
+    pub(super) fn hash(&self, term: Term) -> u32 {
         match term.packed() {
-            Some(key) => self.probe_from(self.hasher.hash_one(key) as usize, |id| {
-                u128::from_le_bytes(self.entries[id as usize].key) == key
-            }),
-            None => self.probe_long(term),
+            Some(key) => self.hasher.hash_one(key) as u32,
+            None => self.hash_long(term),
         }
     }
 
-    fn probe_long(&self, term: Term) -> Result<u32, usize> {
-        let hash = self.hash_long(term);
+    #[inline(never)]
+    fn hash_long(&self, term: Term) -> u32 {
+        self.hasher.hash_one(term.bytes()) as u32
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_slot(&self, hash: u32) {
+        prefetch::line(&self.slots[hash as usize & (self.slots.len() - 1)]);
+    }
+
+    /// Prefetches the entry that a term of this hash most likely has.
+    #[inline(always)]
+    pub(super) fn prefetch_entry(&self, hash: u32) {
+        self.prefetch(self.slots[hash as usize & (self.slots.len() - 1)].wrapping_sub(1));
+    }
+
+    /// Starts loading an entry. The id need not exist.
+    #[inline(always)]
+    pub fn prefetch(&self, id: u32) {
+        let entry = self
+            .entries
+            .as_ptr()
+            .wrapping_add((id as usize).min(self.len()));
+        prefetch::line(entry);
+        prefetch::line(entry.wrapping_add(1).cast::<u8>().wrapping_sub(1));
+    }
+
+    /// The term's id, or else the free slot where it belongs.
+    #[inline(always)]
+    fn probe(&self, term: Term, hash: u32) -> Result<u32, usize> {
+        match term.packed() {
+            Some(key) => self.probe_from(hash as usize, |id| {
+                u128::from_le_bytes(self.entries[id as usize].key) == key
+            }),
+            None => self.probe_long(term, hash),
+        }
+    }
+
+    #[inline(never)]
+    fn probe_long(&self, term: Term, hash: u32) -> Result<u32, usize> {
         self.probe_from(hash as usize, |id| {
             self.entries[id as usize].key[..4] == hash.to_le_bytes() && *self.term(id) == *term
         })
-    }
-
-    fn hash_long(&self, term: Term) -> u32 {
-        self.hasher.hash_one(term.bytes()) as u32
     }
 
     #[inline(always)]
@@ -321,7 +237,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
             let start = self.arena.len() as u128;
             self.arena.extend_from_slice(&term);
             u128::from(self.hash_long(term))
-                | (term.length as u128) << 32
+                | (term.len() as u128) << 32
                 | start << 64
                 | u128::from(LONG) << 120
         });
@@ -360,80 +276,6 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     }
 }
 
-/// Holds terms back so that their cache misses overlap. It must be flushed at the end.
-pub struct Batch<'a, V, A: Allocator, F> {
-    table: &'a mut TermTable<V, A>,
-    each: F,
-    keys: [u128; BATCH],
-    length: usize,
-}
-
-impl<V: Default, A: Allocator + Clone, F: FnMut(u32, &mut V, Option<Term>)> Batch<'_, V, A, F> {
-    #[inline(always)]
-    pub fn push(&mut self, term: Term) {
-        let Some(key) = term.packed() else {
-            return self.intern(term);
-        };
-        self.keys[self.length % BATCH] = key;
-        self.length += 1;
-        if self.length == BATCH {
-            self.flush();
-        }
-    }
-
-    #[inline(never)]
-    fn intern(&mut self, term: Term) {
-        let known = self.table.len();
-        let id = self.table.intern(term, V::default);
-        (self.each)(
-            id,
-            self.table.value_mut(id),
-            (id as usize == known).then_some(term),
-        );
-    }
-
-    /// No branch in the first two loops depends on what they load. The few terms that are not in
-    /// their first slot are then interned one by one.
-    #[inline(never)]
-    pub fn flush(&mut self) {
-        let keys = &self.keys[..std::mem::take(&mut self.length)];
-        let TermTable {
-            slots,
-            entries,
-            hasher,
-            ..
-        } = &mut *self.table;
-        let (mut ids, mut misses) = ([0u32; BATCH], ((1u128 << keys.len()) - 1) as u64);
-        if let Some(last) = entries.len().checked_sub(1) {
-            for (id, key) in ids.iter_mut().zip(keys) {
-                let slot = slots[hasher.hash_one(key) as usize & (slots.len() - 1)];
-                *id = slot.wrapping_sub(1).min(last as u32);
-            }
-            let mut hits = 0;
-            for (&id, &key) in ids.iter().zip(keys).rev() {
-                hits = hits << 1 | u64::from(u128::from_le_bytes(entries[id as usize].key) == key);
-            }
-            misses ^= hits;
-            for id in set_bits(hits).map(|at| ids[at]) {
-                (self.each)(id, &mut entries[id as usize].value, None);
-            }
-        }
-        for at in set_bits(misses) {
-            let key = self.keys[at].to_le_bytes();
-            self.intern(Term::within(&key, 0..usize::from(key[INLINE])));
-        }
-    }
-}
-
-#[inline(always)]
-fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize % BATCH);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
-}
-
 /// Sorts in pieces of a few milliseconds.
 fn sort_cancellably(keys: &mut [u128]) {
     if keys.len() <= 1 << 20 {
@@ -453,6 +295,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::terms::Queue;
 
     proptest! {
         #![proptest_config(crate::testing::seeded(64))]
@@ -470,12 +313,9 @@ mod tests {
             }
             let (first, rest) = terms.split_at(terms.len() / 3);
             first.iter().for_each(|term| *table.entry(term.as_str().into()) += 1);
-            let mut batch = table.batch(|_, count, new| {
-                assert_eq!(new.is_some(), *count == 0);
-                *count += 1;
-            });
-            rest.iter().for_each(|term| batch.push(term.as_str().into()));
-            batch.flush();
+            let mut queue = Queue::default();
+            rest.iter().for_each(|term| queue.push(term.as_str().into(), 1));
+            queue.drain(&mut table, |_| 0, |_, count, more| *count += more);
             let sorted = table.sorted_ids().map(|id| (table.term(id).bytes(), *table.value(id)));
             prop_assert!(sorted.eq(map.into_iter()));
             prop_assert!(table.get("gone".into()).is_none());

@@ -1,19 +1,17 @@
 //! The pipeline: fold, split, join phrases, drop and stem, form n-grams.
 
+mod build;
+
 use std::cell::Cell;
 use std::ops::Range;
 
-use frostem::{Algorithm, Stemmer};
-
-use super::canonical::Style;
 use super::dictionary::Segmenter;
 use super::fold::{Folded, Folding};
 use super::grams::Grams;
-use super::lexicon::{Lexicon, Memo, Rule};
-use super::phrases::{self, Phrases, is_dictionary_script};
-use super::settings::{AnalyzerSettings, Preset};
+use super::lexicon::{Lexicon, Memo};
+use super::phrases::{self, Phrases};
 use super::splitter::Splitter;
-use super::{LONGEST_TERM, Span, lists, range};
+use super::{Span, range};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::terms::Term;
@@ -61,101 +59,6 @@ pub struct Analyzer {
 }
 
 impl Analyzer {
-    /// Reads a preset's name or JSON.
-    pub fn parse(text: &str) -> Result<Self> {
-        let settings = AnalyzerSettings::parse(text)?.normalized()?;
-        let (name, preset) = settings.named_preset()?;
-        let python = preset == Preset::Sklearn;
-        let style = Style {
-            lowercase: settings.lowercase.unwrap_or(true),
-            unaccent: settings.unaccent.unwrap_or(false),
-            turkish: matches!(
-                preset,
-                Preset::Snowball(Algorithm::Turkish | Algorithm::Azerbaijani)
-            ),
-        };
-        let mut analyzer = Self {
-            spec: settings.spec(),
-            preset: name,
-            folding: Folding {
-                style,
-                collapse: !python,
-                python,
-            },
-            splitter: match (&settings.pattern, preset) {
-                (Some(pattern), _) => Splitter::pattern(pattern)?,
-                (None, Preset::Whitespace) => Splitter::Whitespace,
-                (None, Preset::Sklearn) => Splitter::Python,
-                (None, _) => Splitter::Unicode,
-            },
-            phrases: Phrases::default(),
-            lexicon: Lexicon {
-                stemmer: settings.stemmer()?.map(Stemmer::new),
-                ..Lexicon::default()
-            },
-            ngrams: settings.ngrams.map_or(1, |size| size as usize),
-            char_ngrams: settings.char_ngrams.map(|size| size as usize),
-            longest_term: if python { usize::MAX } else { LONGEST_TERM },
-            scratch: Cell::default(),
-        };
-        if preset == Preset::Vietnamese {
-            analyzer.learn(lists::vietnamese_words(), None);
-        }
-        match &settings.stopwords {
-            Some(list) => analyzer.learn(list.iter().map(String::as_str), Some(Rule::Drop)),
-            None => analyzer.learn(
-                lists::stopwords(name).into_iter().flatten(),
-                Some(Rule::Drop),
-            ),
-        }
-        analyzer.learn(
-            settings.words.iter().flatten().map(String::as_str),
-            Some(Rule::Keep),
-        );
-        analyzer.folding.collapse &= !analyzer.phrases.is_empty();
-        Ok(analyzer)
-    }
-
-    /// Folds each entry of a list, makes it a phrase unless it is a word, and gives it `rule`.
-    fn learn<'a>(&mut self, list: impl Iterator<Item = &'a str>, rule: Option<Rule>) {
-        let mut scratch = Scratch::default();
-        for (step, entry) in list.enumerate() {
-            interrupt::check_every(step);
-            let entry = entry.trim();
-            self.learn_one(entry, rule, &mut scratch);
-            // Thai or Chinese words listed with spaces between them are written without.
-            if entry.contains(' ') && entry.chars().all(|c| c == ' ' || is_dictionary_script(c)) {
-                self.learn_one(&entry.replace(' ', ""), rule, &mut scratch);
-            }
-        }
-    }
-
-    fn learn_one(&mut self, entry: &str, rule: Option<Rule>, scratch: &mut Scratch) {
-        let Scratch {
-            folded,
-            words,
-            segmenter,
-            phrases,
-            ..
-        } = scratch;
-        folded.set(entry, self.folding);
-        self.splitter.split(folded, segmenter, words);
-        let text = folded.text();
-        let is_word = words.len() == 1 && range(words[0]).len() == text.len();
-        let is_phrase = match rule {
-            // Only whole words are dropped, and scikit-learn drops single tokens alone.
-            Some(Rule::Drop) => text.contains(' ') && !self.folding.python,
-            _ => !is_word || text.contains(is_dictionary_script),
-        };
-        if is_phrase {
-            self.phrases.add(text, words, phrases);
-        }
-        if let Some(rule) = rule {
-            *self.lexicon.rules.entry(text.into()) = rule;
-            self.lexicon.drops |= rule == Rule::Drop;
-        }
-    }
-
     /// The text that [`Self::parse`] reads back. Equal analyzers have equal specs.
     pub fn spec(&self) -> &str {
         &self.spec

@@ -1,0 +1,112 @@
+//! Terms that wait to be interned together.
+//!
+//! In a large table a look-up is two cache misses, one after the other. Done in passes over many
+//! terms, the misses overlap.
+
+use allocator_api2::alloc::{Allocator, Global};
+use allocator_api2::vec::Vec;
+
+use super::term::INLINE;
+use super::{Term, TermTable};
+
+/// The cache lines of this many terms fit in the first level of cache.
+const FULL: usize = 256;
+const LONG: u128 = 0xff << 120;
+
+struct Waiting<T> {
+    /// A packed term; or a start (8 bytes) and a length (4) in `long`, under [`LONG`].
+    key: [u8; 16],
+    hash: u32,
+    tag: T,
+}
+
+/// Each term waits with a tag.
+pub struct Queue<T, A: Allocator = Global> {
+    waiting: Vec<Waiting<T>, A>,
+    long: Vec<u8, A>,
+}
+
+impl<T: Copy> Default for Queue<T> {
+    fn default() -> Self {
+        Self::new_in(Global)
+    }
+}
+
+impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
+    pub fn new_in(memory: A) -> Self {
+        Self {
+            waiting: Vec::new_in(memory.clone()),
+            long: Vec::new_in(memory),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    /// Whether it is time to drain.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() >= FULL
+    }
+
+    pub fn clear(&mut self) {
+        self.waiting.clear();
+        self.long.clear();
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, term: Term, tag: T) {
+        let key = term.packed().unwrap_or_else(|| self.keep_long(term));
+        self.waiting.push(Waiting {
+            key: key.to_le_bytes(),
+            hash: 0,
+            tag,
+        });
+    }
+
+    #[inline(never)]
+    fn keep_long(&mut self, term: Term) -> u128 {
+        let start = self.long.len();
+        self.long.extend_from_slice(&term);
+        start as u128 | (term.len() as u128) << 64 | LONG
+    }
+
+    /// Interns the terms in order, with `new` for those that `table` lacks, and gives `each` their
+    /// ids, values and tags.
+    #[inline(never)]
+    pub fn drain<V, B: Allocator + Clone>(
+        &mut self,
+        table: &mut TermTable<V, B>,
+        mut new: impl FnMut(Term) -> V,
+        mut each: impl FnMut(u32, &mut V, T),
+    ) {
+        for waiting in &mut self.waiting {
+            waiting.hash = table.hash(term(&waiting.key, &self.long));
+            table.prefetch_slot(waiting.hash);
+        }
+        for waiting in &self.waiting {
+            table.prefetch_entry(waiting.hash);
+        }
+        for waiting in &self.waiting {
+            let term = term(&waiting.key, &self.long);
+            let id = table.intern_hashed(term, waiting.hash, || new(term));
+            each(id, table.value_mut(id), waiting.tag);
+        }
+        self.clear();
+    }
+}
+
+#[inline(always)]
+fn term<'a>(key: &'a [u8; 16], long: &'a [u8]) -> Term<'a> {
+    if usize::from(key[INLINE]) <= INLINE {
+        return Term::unpack(key);
+    }
+    let key = u128::from_le_bytes(*key);
+    let start = key as u64 as usize;
+    Term::within(long, start..start + (key >> 64) as u32 as usize)
+}

@@ -1,0 +1,117 @@
+//! A term, and the one integer that a short term packs into.
+
+use std::ops::{Deref, Range};
+
+/// The longest term that packs.
+pub const INLINE: usize = 15;
+const MASKS: [u128; INLINE + 1] = {
+    let mut masks = [0; INLINE + 1];
+    let mut length = 0;
+    while length <= INLINE {
+        masks[length] = (1 << (8 * length)) - 1;
+        length += 1;
+    }
+    masks
+};
+
+/// A term's UTF-8 bytes. It also sees the bytes that follow it in its buffer, so that a short
+/// term can be read with one load.
+#[derive(Clone, Copy)]
+pub struct Term<'a> {
+    onward: &'a [u8],
+    length: usize,
+}
+
+impl<'a> Term<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            onward: bytes,
+            length: bytes.len(),
+        }
+    }
+
+    /// The term at `range` of `buffer`.
+    #[inline]
+    pub fn within(buffer: &'a [u8], range: Range<usize>) -> Self {
+        Self {
+            onward: &buffer[range.start..],
+            length: range.end - range.start,
+        }
+    }
+
+    /// The term `part`, which lies in `buffer`.
+    #[inline]
+    pub fn inside(buffer: &'a [u8], part: &'a [u8]) -> Self {
+        let start = part.as_ptr().addr() - buffer.as_ptr().addr();
+        Self::within(buffer, start..start + part.len())
+    }
+
+    #[inline]
+    pub fn part(self, range: Range<usize>) -> Self {
+        Self::within(self.onward, range)
+    }
+
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.onward[..self.length]
+    }
+
+    /// The longest prefix of whole characters within `limit` bytes.
+    #[inline]
+    pub fn cut(mut self, limit: usize) -> Self {
+        if self.length > limit {
+            self.length = limit;
+            while self.length > 0 && self.onward[self.length] & 0xc0 == 0x80 {
+                self.length -= 1;
+            }
+        }
+        self
+    }
+
+    /// The term that [`Self::packed`] made `key` from.
+    #[inline]
+    pub(super) fn unpack(key: &'a [u8; 16]) -> Self {
+        Self::within(key, 0..usize::from(key[INLINE]))
+    }
+
+    /// The bytes and the length as one integer, if they fit.
+    #[inline]
+    pub fn packed(self) -> Option<u128> {
+        let mask = MASKS.get(self.length)?;
+        let bytes = match self.onward.first_chunk::<16>() {
+            Some(chunk) => *chunk,
+            None => padded(self.bytes()),
+        };
+        Some(u128::from_le_bytes(bytes) & mask | (self.length as u128) << 120)
+    }
+}
+
+fn padded(bytes: &[u8]) -> [u8; 16] {
+    let mut chunk = [0; 16];
+    chunk[..bytes.len()].copy_from_slice(bytes);
+    chunk
+}
+
+impl Deref for Term<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.bytes()
+    }
+}
+
+impl<'a> From<&'a [u8]> for Term<'a> {
+    #[inline]
+    fn from(bytes: &'a [u8]) -> Self {
+        Self::new(bytes)
+    }
+}
+
+impl<'a> From<&'a str> for Term<'a> {
+    #[inline]
+    fn from(text: &'a str) -> Self {
+        Self::new(text.as_bytes())
+    }
+}
