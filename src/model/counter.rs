@@ -7,6 +7,7 @@ use super::algebra::{add, refuse_pruned};
 use super::{ARRAY_SPEC, Model, Totals, Writer, common_spec};
 use crate::analysis::{Analyzer, Document, Query};
 use crate::error::{Error, Result};
+use crate::prefetch;
 use crate::terms::{Queue, Term, TermTable};
 
 const STAMP_BITS: u32 = 24;
@@ -14,8 +15,10 @@ const STAMP_MASK: u64 = (1 << STAMP_BITS) - 1;
 const MAX_DOCS: u64 = u64::MAX >> STAMP_BITS;
 /// Opens a key that joins a term and a spelling. UTF-8 never has this byte.
 const JOINER: u8 = 0xff;
-/// Stands for every stop word, and is never written.
-const DROPPED: &[u8] = &[0xff];
+/// The term of a stop word.
+const DROPPED: u32 = u32::MAX;
+/// While a term is written, the one this much further on is being fetched.
+const AHEAD: usize = 16;
 const SMALL: usize = 20_000;
 
 #[derive(Default)]
@@ -162,25 +165,38 @@ impl<A: Allocator + Clone> Counter<A> {
                 |_, tally, stamp| tally.see(stamp),
             );
         };
-        // Stop words are tallied too, under a term of their own: a branch would cost more.
-        let dropped = terms.intern(Term::new(DROPPED), Tally::default);
-        let new = |word: Term| {
-            let term = analyzer.term_of(word, remember, |term| terms.intern(term, Tally::default));
-            Spelling {
-                count: 0,
-                term: term.unwrap_or(dropped),
-            }
+        let (known, mut seen) = (
+            spellings.len() as u32,
+            std::vec::Vec::with_capacity(queue.len()),
+        );
+        let new = |_: Term| Spelling {
+            count: 0,
+            term: DROPPED,
         };
-        let mut seen = std::vec::Vec::with_capacity(queue.len());
-        queue.drain(spellings, new, |_, spelling, stamp| {
+        queue.drain(spellings, new, |id, spelling, stamp| {
             spelling.count += 1;
-            seen.push((spelling.term, stamp));
+            seen.push((id, stamp));
         });
-        seen.iter().for_each(|&(term, _)| terms.prefetch(term));
-        for (term, stamp) in seen {
-            terms.value_mut(term).see(stamp);
-            totals.length += u64::from(term != dropped);
+        for id in known..spellings.len() as u32 {
+            analyzer.term_of(spellings.term(id), remember, |term| queue.push(term, id));
         }
+        queue.drain(
+            terms,
+            |_| Tally::default(),
+            |term, _, id| spellings.value_mut(id).term = term,
+        );
+        // Every other word is a stop word, so a branch here would be a guess.
+        let mut kept = 0;
+        for at in 0..seen.len() {
+            let term = spellings.value(seen[at].0).term;
+            terms.prefetch(term);
+            seen[kept] = (term, seen[at].1);
+            kept += usize::from(term != DROPPED);
+        }
+        totals.length += kept as u64;
+        seen[..kept]
+            .iter()
+            .for_each(|&(term, stamp)| terms.value_mut(term).see(stamp));
     }
 
     /// Counts a document's length, but of its terms only those in `query`.
@@ -283,17 +299,30 @@ impl<A: Allocator + Clone> Counter<A> {
         let mut first = allocator_api2::vec![in memory.clone(); None; lists];
         let mut next = Vec::with_capacity_in(self.spellings.len(), memory.clone());
         for (id, (_, spelling)) in (0u32..).zip(self.spellings.iter()) {
-            next.push(first[spelling.term as usize].replace(id));
+            next.push(
+                first
+                    .get_mut(spelling.term as usize)
+                    .and_then(|first| first.replace(id)),
+            );
         }
         let mut spellings = std::vec::Vec::new();
-        let mut writer = Writer::new(self.spec(), self.totals, memory);
-        for id in self.terms.sorted_ids() {
-            let (term, tally) = (self.terms.term(id).bytes(), self.terms.value(id));
-            if term == DROPPED {
-                continue;
+        let mut writer = Writer::new(self.spec(), self.totals, memory.clone());
+        let mut order = Vec::new_in(memory.clone());
+        order.extend(self.terms.sorted_ids());
+        let head = |id: u32| first.get(id as usize).copied().flatten();
+        for (at, &id) in order.iter().enumerate() {
+            if let Some((&near, &far)) = order.get(at + AHEAD / 2).zip(order.get(at + AHEAD)) {
+                self.terms.prefetch(far);
+                prefetch::line(first.as_ptr().wrapping_add(far as usize));
+                prefetch::line(self.terms.term(near).as_ptr());
+                if let Some(spelling) = head(near) {
+                    self.spellings.prefetch(spelling);
+                    prefetch::line(&next[spelling as usize]);
+                }
             }
-            let head = first.get(id as usize).copied().flatten();
-            let list = std::iter::successors(head, |&id| next[id as usize]).map(|id| {
+            let (term, tally) = (self.terms.term(id).bytes(), self.terms.value(id));
+
+            let list = std::iter::successors(head(id), |&id| next[id as usize]).map(|id| {
                 let key = self.spellings.term(id).bytes();
                 let spelling = if key.first() == Some(&JOINER) {
                     &key[5..]

@@ -195,7 +195,11 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         let entry = self
             .entries
             .as_ptr()
-            .wrapping_add((id as usize).min(self.len()));
+            .wrapping_add(if (id as usize) < self.len() {
+                id as usize
+            } else {
+                0
+            });
         prefetch::line(entry);
         prefetch::line(entry.wrapping_add(1).cast::<u8>().wrapping_sub(1));
     }
