@@ -165,19 +165,20 @@ impl<A: Allocator + Clone> Counter<A> {
                 |_, tally, stamp| tally.see(stamp),
             );
         };
-        let (known, mut seen) = (
-            spellings.len() as u32,
-            std::vec::Vec::with_capacity(queue.len()),
-        );
-        let new = |_: Term| Spelling {
-            count: 0,
-            term: DROPPED,
-        };
+        let known = spellings.len() as u32;
+        let (mut seen, mut kept) = (vec![(0, 0); queue.len()], 0);
+        let new = |_: Term| Spelling { count: 0, term: 0 };
         queue.drain(spellings, new, |id, spelling, stamp| {
             spelling.count += 1;
-            seen.push((id, stamp));
+            // Every other word is a stop word, so a branch here would be a guess.
+            seen[kept] = (id, stamp);
+            kept += usize::from(spelling.term != DROPPED);
         });
+        let seen = &seen[..kept];
+        seen.iter()
+            .for_each(|&(id, _)| terms.prefetch(spellings.value(id).term));
         for id in known..spellings.len() as u32 {
+            spellings.value_mut(id).term = DROPPED;
             analyzer.term_of(spellings.term(id), remember, |term| queue.push(term, id));
         }
         queue.drain(
@@ -185,18 +186,15 @@ impl<A: Allocator + Clone> Counter<A> {
             |_| Tally::default(),
             |term, _, id| spellings.value_mut(id).term = term,
         );
-        // Every other word is a stop word, so a branch here would be a guess.
-        let mut kept = 0;
-        for at in 0..seen.len() {
-            let term = spellings.value(seen[at].0).term;
-            terms.prefetch(term);
-            seen[kept] = (term, seen[at].1);
-            kept += usize::from(term != DROPPED);
+        let mut length = 0;
+        for &(id, stamp) in seen {
+            let term = spellings.value(id).term;
+            if term != DROPPED {
+                terms.value_mut(term).see(stamp);
+                length += 1;
+            }
         }
-        totals.length += kept as u64;
-        seen[..kept]
-            .iter()
-            .for_each(|&(term, stamp)| terms.value_mut(term).see(stamp));
+        totals.length += length;
     }
 
     /// Counts a document's length, but of its terms only those in `query`.
