@@ -111,6 +111,6 @@ def test_a_huge_document_is_indexed_and_can_be_cancelled(db):
 def test_a_table_that_is_not_a_heap_is_refused(db, server):
     if not server.has_extension("citus_columnar"):
         pytest.skip("this server has no other table access method")
-    db.run("CREATE EXTENSION citus_columnar; CREATE TABLE packed (body text) USING columnar")
-    error = db.error("CREATE INDEX ON packed USING tfidf (body)")
-    assert (error.sqlstate, error.message_primary) == ("0A000", 'table "packed" is not a heap')
+    db.run("CREATE EXTENSION citus_columnar")
+    error = db.error("ALTER TABLE t SET ACCESS METHOD columnar")
+    assert (error.sqlstate, error.message_primary) == ("0A000", 'table "t" is not a heap')
