@@ -76,10 +76,11 @@ CREATE FUNCTION tfidf_internal_statistics(
     analyzer text,
     weighting text,
     indexes regclass[],
+    by_row boolean,
     internal)
 RETURNS tfidf_model
 AS 'MODULE_PATHNAME', 'tfidf_internal_statistics' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
-COMMENT ON FUNCTION tfidf_internal_statistics(text, text, text, regclass[], internal) IS
+COMMENT ON FUNCTION tfidf_internal_statistics(text, text, text, regclass[], boolean, internal) IS
     'internal: the model that a term needs, from one index on each table of its corpus';
 
 CREATE FUNCTION tfidf_index_info(index regclass)

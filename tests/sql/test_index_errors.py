@@ -82,7 +82,7 @@ def test_check_finds_an_index_that_differs_from_its_table(db):
 @pytest.mark.parametrize(
     "call",
     [
-        "tfidf_internal_statistics('red', 'standard', 'classic', '{words}', NULL)",
+        "tfidf_internal_statistics('red', 'standard', 'classic', '{words}', false, NULL)",
         "tfidf_internal_ranking('red', NULL, NULL, 1, NULL)",
         "'red' <@~> NULL",
         "'red' @~ '\\x00'::bytea",

@@ -1,5 +1,6 @@
 """Which queries reach the index, unhinted, and that each shape keeps its answer."""
 
+import random
 import re
 
 import pytest
@@ -102,6 +103,11 @@ SHAPES = {
         "SELECT id, words, tfidf(words || id, body), tfidf(words, body) FROM docs, searches ORDER BY 1, 2",
         STATISTICS,
     ),
+    "more outer rows than are worth looking up": (
+        """SELECT id, n, (SELECT tfidf('box ' || every.id + n, body) FROM docs one WHERE one.id = 9)
+           FROM (SELECT id FROM docs) every, generate_series(1, 2) n ORDER BY 1, 2""",
+        STATISTICS,
+    ),
     "explain": ("SELECT part.* FROM docs, tfidf_explain('the box', body) part WHERE id = 9", STATISTICS),
     "stored model": (top(score=f"tfidf('light box', body, {MODEL}, 'bm25')"), RANKS),
     "stored model of another analyzer": (
@@ -158,6 +164,34 @@ def test_a_connections_first_query_uses_the_index(plain, indexed, shape):
     assert uses(indexed, sql) >= set(expected), indexed.plan(sql)
     assert (RANKS in uses(indexed, sql)) == (RANKS in expected), indexed.plan(sql)
     assert indexed.rows(sql) == plain.rows(sql)
+
+
+def random_condition(generator, depth=2):
+    words = generator.choice(["'box'", "'light box'", "'the cheap'", "'missing'", "''", "words"])
+    if depth and generator.random() < 0.6:
+        form = generator.choice(["({} AND {})", "({} AND {})", "({} OR {})", "({} OR NOT {})"])
+        return form.format(random_condition(generator, depth - 1), random_condition(generator, depth - 1))
+    bound = generator.choice(["> 0", "> 0", "> 0.1", ">= 0.2", "> -1"])
+    return generator.choice([f"tfidf_contains({words}, body)", f"tfidf({words}, body) {bound}", "shop < 9"])
+
+
+def test_random_conditions_under_every_kind_of_scan(plain, indexed):
+    generator = random.Random(1)
+    for _ in range(60):
+        for method in "seqscan", "bitmapscan", "indexscan", "sort":
+            indexed.run(f"SET enable_{method} = {generator.random() < 0.5}")
+        where = random_condition(generator)
+        inner = generator.choice(
+            [
+                f"SELECT count(*) FROM docs WHERE {where}",
+                f"SELECT sum(id) FROM docs WHERE {where}",
+                f"SELECT sum(id), count(*) FROM (SELECT 1) one LEFT JOIN docs ON {where}",
+                f"SELECT count(*) FROM generate_series(0, 99) n LEFT JOIN docs ON id = n WHERE {where}",
+                top(where, generator.choice(["tfidf('light box', body)", "tfidf(words, body)"])),
+            ]
+        )
+        sql = f"SELECT * FROM searches, LATERAL ({inner}) found ORDER BY 1, 2"
+        assert indexed.rows(sql) == plain.rows(sql), sql
 
 
 def test_a_ranked_scan_goes_on_to_the_last_row_behind_any_filter(plain, indexed):

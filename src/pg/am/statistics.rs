@@ -103,7 +103,7 @@ impl Corpus {
     }
 }
 
-/// For `(term, analyzer, weighting, indexes)`, of which the analyzer and the indexes never change.
+/// For `(term, analyzer, weighting, indexes, by_row)`. The analyzer and the indexes never change.
 #[derive(Default)]
 struct Reading {
     term: Cached<()>,
@@ -133,7 +133,9 @@ impl Reading {
         // SAFETY: the planner made the argument.
         let corpus = || unsafe { Corpus::new(indexes) };
         let (analyzer, _) = self.analyzer.analyzer(call, 1)?;
-        if self.weighting.weighting(call, 2)?.has_norm() {
+        // A call for each row may as well have the whole model, but an InitPlan would copy it.
+        let is_spent = call.flag(4) == Some(true) && !self.counts.is_worth_looking_up();
+        if self.weighting.weighting(call, 2)?.has_norm() || is_spent {
             return Ok(self
                 .counts
                 .whole
@@ -150,15 +152,18 @@ impl Reading {
 }
 
 impl Counts {
-    /// From the indexes, until there have been so many queries that counting everything is quicker.
+    /// True until there have been so many queries that counting everything is quicker.
+    fn is_worth_looking_up(&self) -> bool {
+        self.lookups <= FEW_LOOKUPS.max(self.docs / ROWS_PER_LOOKUP)
+    }
+
     fn excerpt(&mut self, corpus: &Corpus, analyzer: &Analyzer, query: &Query) -> Result<Kept> {
         let is_first = self.lookups == 0;
-        let is_worthwhile = self.lookups <= FEW_LOOKUPS.max(self.docs / ROWS_PER_LOOKUP);
+        let found = self
+            .is_worth_looking_up()
+            .then(|| corpus.look_up(analyzer, query));
         self.lookups += corpus.indexes.len() as u64;
-        let (totals, doc_freqs) = match is_worthwhile
-            .then(|| corpus.look_up(analyzer, query))
-            .flatten()
-        {
+        let (totals, doc_freqs) = match found.flatten() {
             Some(found) => found,
             None if is_first => return corpus.count(analyzer, Some(query)),
             None => {

@@ -168,7 +168,7 @@ impl Wanted {
                     Ok(spec) => Self::parse(spec),
                 };
             }
-            if let Some((_, [_, analyzer, _, _, _])) = arguments_of(model, STATISTICS) {
+            if let Some((_, [_, analyzer, _, _, _, _])) = arguments_of(model, STATISTICS) {
                 return Self::of_analyzer(analyzer);
             }
             let counts = |name: &CStr| name == c"tfidf_agg" || name == c"tfidf_internal_excerpt";

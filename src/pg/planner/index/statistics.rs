@@ -41,11 +41,12 @@ pub unsafe fn model(
         }
         let indexes = name_indexes(need, reading)?;
         (*reading.jointree).fromlist = null_mut();
-        let call = |[term, analyzer, weighting]: [*mut Node; 3], indexes| {
+        let call = |[term, analyzer, weighting]: [*mut Node; 3], indexes, by_row| {
+            let by_row = pg_sys::makeBoolConst(by_row, false);
             calls::call(
                 need.schema,
                 STATISTICS,
-                &[term, analyzer, weighting, indexes, calls::seal()],
+                &[term, analyzer, weighting, indexes, by_row, calls::seal()],
             )
         };
         let mut plan = |column, owner| {
@@ -76,7 +77,7 @@ pub unsafe fn model(
                 setting
             });
             return Some(plan(
-                call(inner, indexes),
+                call(inner, indexes, false),
                 if is_global {
                     shared::outermost(root)
                 } else {
@@ -89,7 +90,7 @@ pub unsafe fn model(
         if statement.maxParallelHazard as u8 == pg_sys::PROPARALLEL_SAFE {
             statement.maxParallelHazard = pg_sys::PROPARALLEL_RESTRICTED as _;
         }
-        Some(call(settings.map(|setting| copy(setting)), indexes))
+        Some(call(settings.map(|setting| copy(setting)), indexes, true))
     }
 }
 
