@@ -67,8 +67,10 @@ impl View {
         }
         for pending in &self.pending.entries {
             let mut digest = Digest::default();
-            self.pending
-                .cells(pending, |term, count| digest.add(hash(&term), count.into()))?;
+            for cell in self.pending.cells(pending) {
+                let (term, count) = cell?;
+                digest.add(hash(&term), count.into());
+            }
             entry(pending.tid, digest.with_length(pending.length)?);
         }
         Ok(())

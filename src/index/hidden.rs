@@ -5,6 +5,7 @@
 //! changes, so a query pays for what changed since the last one and not for what is hidden.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 
@@ -13,7 +14,7 @@ use super::dictionary::List;
 use super::documents::{Lengths, Tally};
 use super::segment::Segment;
 use super::store::Pages;
-use super::view::{Statistics, View};
+use super::view::{Found, Statistics, View};
 use super::{Result, Tid, ensure};
 
 /// Past this many changes, starting over is cheaper than patching.
@@ -250,17 +251,20 @@ impl View {
             .map(|entry| !hidden.tids.contains(entry.tid))
             .collect();
         let mut tally = self.tally(|nth| is_visible[nth]);
-        let mut doc_freqs = Vec::with_capacity(terms.len());
-        for term in terms {
-            let postings = self.pending.postings(term)?;
-            doc_freqs.push(postings.iter().filter(|&&(nth, _)| is_visible[nth]).count() as u64);
-        }
-        for segment in &self.meta.segments {
+        let terms = self.find(pages, terms)?;
+        let visible = |found: &Rc<Found>| {
+            found
+                .pending
+                .iter()
+                .filter(|&&(nth, _)| is_visible[nth])
+                .count() as u64
+        };
+        let mut doc_freqs: Vec<u64> = terms.iter().map(visible).collect();
+        for (nth, segment) in self.meta.segments.iter().enumerate() {
             let mask = hidden.masks.entry(key_of(segment)).or_default();
             tally.add(mask.correction);
-            let mut dictionary = segment.terms(pages);
-            for (doc_freq, term) in doc_freqs.iter_mut().zip(terms) {
-                if let Some(list) = dictionary.find(term)? {
+            for (doc_freq, found) in doc_freqs.iter_mut().zip(&terms) {
+                if let Some(list) = found.lists[nth] {
                     *doc_freq += u64::from(mask.doc_freq(pages, segment, list)?);
                 }
             }

@@ -4,7 +4,7 @@ use super::bits::Bitmap;
 use super::dictionary::List;
 use super::segment::Segment;
 use super::store::Pages;
-use super::view::View;
+use super::view::{View, lists_in};
 use super::{Result, Tid};
 
 const BATCH: usize = 1024;
@@ -37,7 +37,11 @@ impl View {
                 batch.clear();
             }
         };
-        let held = self.pending_matches(terms)?;
+        let terms = self.find(pages, terms)?;
+        let mut held = vec![0; self.pending.entries.len()];
+        for &(nth, _) in terms.iter().flat_map(|found| &found.pending) {
+            held[nth] += 1;
+        }
         for (entry, _) in self
             .pending
             .entries
@@ -47,8 +51,8 @@ impl View {
         {
             push(entry.tid);
         }
-        for segment in &self.meta.segments {
-            let lists = segment.lists(pages, terms)?;
+        for (nth, segment) in self.meta.segments.iter().enumerate() {
+            let lists = lists_in(nth, &terms);
             if lists.len() >= needed {
                 let docs = match mode {
                     Match::Any => union(pages, segment, &lists)?,
@@ -61,29 +65,6 @@ impl View {
             emit(&batch);
         }
         Ok(())
-    }
-
-    /// How many of `terms` each pending entry holds.
-    fn pending_matches(&self, terms: &[&[u8]]) -> Result<Vec<usize>> {
-        let mut held = vec![0; self.pending.entries.len()];
-        for term in terms {
-            self.pending
-                .postings(term)?
-                .iter()
-                .for_each(|&(nth, _)| held[nth] += 1);
-        }
-        Ok(held)
-    }
-}
-
-impl Segment {
-    /// The lists of those `terms` that the segment has.
-    pub(super) fn lists(&self, pages: &dyn Pages, terms: &[&[u8]]) -> Result<Vec<List>> {
-        let mut dictionary = self.terms(pages);
-        terms
-            .iter()
-            .filter_map(|term| dictionary.find(term).transpose())
-            .collect()
     }
 }
 

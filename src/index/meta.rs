@@ -64,6 +64,20 @@ impl Meta {
         })
     }
 
+    /// Whether the metapage still holds this record.
+    pub fn is_current(&self, pages: &dyn Pages) -> Result<bool> {
+        store::read(pages, 0, |page| {
+            let bytes = &mut body(page)?;
+            codec::take::<Vec<Slot>>(bytes)?;
+            let now: [u64; 3] = [
+                codec::take(bytes)?,
+                codec::take(bytes)?,
+                codec::take(bytes)?,
+            ];
+            Ok(now == [self.build_id, self.epoch, self.sequence])
+        })
+    }
+
     /// Applies `change` atomically.
     pub fn change(
         store: &dyn Store,

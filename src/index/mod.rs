@@ -48,7 +48,7 @@ pub use meta::{epoch, label};
 pub use ranking::{Hit, Ranking};
 pub use store::{Lock, Pages, Store};
 pub use vacuum::{Deleted, bulk_delete, tidy};
-pub use view::{Info, Statistics, Version, View};
+pub use view::{Info, Statistics, View};
 
 /// A row version's place in its table, ordered by block and then offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -152,15 +152,19 @@ pub struct Entry {
 /// A copy of some pending pages.
 pub struct Pending {
     bytes: Vec<u8>,
+    /// How many of the bytes came from the newest page.
+    tail_size: usize,
     pub entries: Vec<Entry>,
 }
 
 impl Pending {
     pub fn read(pages: &dyn Pages, slots: &[Slot]) -> Result<Self> {
         let mut bytes = Vec::with_capacity(slots.len() * pages.page_size());
+        let mut tail_size = 0;
         for slot in slots.iter().rev() {
             meta::read_owned(pages, slot.page, slot.id, |page| {
                 bytes.extend_from_slice(records(page)?);
+                tail_size = records(page)?.len();
                 Ok(())
             })?;
         }
@@ -181,26 +185,36 @@ impl Pending {
                 cells: start..start + size,
             });
         }
-        Ok(Self { bytes, entries })
+        Ok(Self {
+            bytes,
+            tail_size,
+            entries,
+        })
     }
 
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
 
-    /// Visits each of the entry's terms with a part of its count.
+    /// Whether `tail`, the newest page, has gained no record since it was copied.
+    pub fn has_all_of(&self, pages: &dyn Pages, tail: Slot) -> bool {
+        meta::read_owned(pages, tail.page, tail.id, |page| Ok(records(page)?.len()))
+            == Ok(self.tail_size)
+    }
+
+    /// Each of the entry's terms with a part of its count. Only the last part is under 255.
     #[inline]
-    pub fn cells(&self, entry: &Entry, mut visit: impl FnMut(Term, u8)) -> Result<()> {
-        let rest = &mut &self.bytes[entry.cells.clone()];
-        while !rest.is_empty() {
+    pub fn cells(&self, entry: &Entry) -> impl Iterator<Item = Result<(Term<'_>, u8)>> {
+        let (mut rest, end) = (&self.bytes[entry.cells.clone()], entry.cells.end);
+        let take_cell = move |rest: &mut &[u8]| {
             let size = codec::take(rest)?;
-            let start = entry.cells.end - rest.len();
+            let start = end - rest.len();
             codec::take_slice(rest, size)?;
             let count = codec::take_slice(rest, 1)?[0];
             ensure(count > 0, MALFORMED)?;
-            visit(Term::within(&self.bytes, start..start + size), count);
-        }
-        Ok(())
+            Ok((Term::within(&self.bytes, start..start + size), count))
+        };
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| take_cell(&mut rest)))
     }
 
     /// The entries that hold `term`, by their place in `entries`, and its counts.
@@ -219,11 +233,15 @@ impl Pending {
         while let Some(found) = finder.find(&self.bytes[from..]) {
             nth += self.entries[nth..].partition_point(|entry| entry.cells.end <= from + found);
             let mut total = 0;
-            self.cells(&self.entries[nth], |other, count| {
+            for cell in self.cells(&self.entries[nth]) {
+                let (other, count) = cell?;
                 if *other == *term {
                     total += u32::from(count);
+                    if count < u8::MAX {
+                        break;
+                    }
                 }
-            })?;
+            }
             if total > 0 {
                 postings.push((nth, total));
             }

@@ -4,11 +4,12 @@
 //! segments, so each batch is simply the best entries past the last key, in any later view too.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use super::documents::bisect;
 use super::search::{Search, Wanted};
 use super::store::Pages;
-use super::view::View;
+use super::view::{Found, View, lists_in};
 use super::{Error, Result, Tid, matching};
 use crate::scoring::Scorer;
 
@@ -53,8 +54,9 @@ enum Phase {
 
 pub struct Ranking {
     view: View,
-    /// The terms that weigh something, each with its place in the scorer.
-    terms: Vec<(usize, Vec<u8>)>,
+    /// The terms that weigh something, and their places in the scorer.
+    terms: Vec<Vec<u8>>,
+    places: Vec<usize>,
     scorer: Scorer,
     scorer_terms: usize,
     zeros: bool,
@@ -69,13 +71,12 @@ impl Ranking {
     /// `terms` are the scorer's, and `expected` is about how many hits will be asked for.
     /// With `zeros`, the entries that score 0 follow the others, NULLs last.
     pub fn new(view: View, terms: &[&[u8]], scorer: Scorer, expected: usize, zeros: bool) -> Self {
-        let weighty = terms
-            .iter()
-            .enumerate()
-            .filter(|&(at, _)| scorer.term_score(at, 1, 1) > 0.0);
+        let weighs = |&at: &usize| scorer.term_score(at, 1, 1) > 0.0;
+        let places: Vec<usize> = (0..terms.len()).filter(weighs).collect();
         Self {
             view,
-            terms: weighty.map(|(at, term)| (at, term.to_vec())).collect(),
+            terms: places.iter().map(|&at| terms[at].to_vec()).collect(),
+            places,
             scorer,
             scorer_terms: terms.len(),
             zeros,
@@ -136,18 +137,13 @@ impl Ranking {
     }
 
     /// The pending entries past `after` that have some term, or those that have none.
-    fn pending_keys(&self, matching: bool) -> Result<Vec<Key>> {
+    fn pending_keys(&self, terms: &[Rc<Found>], matching: bool) -> Vec<Key> {
         let pending = &self.view.pending;
         let mut postings = Vec::new();
-        for (at, term) in &self.terms {
-            postings.extend(
-                pending
-                    .postings(term)?
-                    .into_iter()
-                    .map(|(nth, count)| (nth, *at, count)),
-            );
+        for (&at, found) in self.places.iter().zip(terms) {
+            postings.extend(found.pending.iter().map(|&(nth, count)| (nth, at, count)));
         }
-        postings.sort_unstable();
+        postings.sort();
         let mut scores = vec![None; pending.entries.len()];
         let mut counts = vec![0; self.scorer_terms];
         for same_entry in postings.chunk_by(|a, b| a.0 == b.0) {
@@ -161,34 +157,47 @@ impl Ranking {
         let keys = (pending.entries.iter().zip(scores))
             .filter(|(_, score)| score.is_some() == matching)
             .map(|(entry, score)| Key::new(score.unwrap_or(0.0), entry.length, entry.tid));
-        Ok(keys.filter(|&key| Some(key) > self.after).collect())
+        keys.filter(|&key| Some(key) > self.after).collect()
     }
 
     fn best_matches(&self, pages: &dyn Pages) -> Result<Vec<Key>> {
-        let mut best = self.pending_keys(true)?;
-        let mut segments: Vec<_> = self.view.meta.segments.iter().collect();
+        let terms = self.view.find(pages, &self.terms)?;
+        let mut best = self.pending_keys(&terms, true);
+        let mut segments: Vec<_> = self.view.meta.segments.iter().enumerate().collect();
         // The largest comes first, as it likely sets the highest bar for the rest.
-        segments.sort_by_key(|segment| Reverse(segment.entries()));
-        let mut search = Search::new(&self.scorer, self.scorer_terms, &self.terms);
-        for segment in segments {
-            self.trim(&mut best);
-            let wanted = Wanted {
-                count: self.batch_size,
-                after: self.after,
-            };
-            search.run(pages, segment, wanted, &mut best)?;
+        segments.sort_by_key(|(_, segment)| Reverse(segment.entries()));
+        let wanted = Wanted {
+            count: self.batch_size,
+            after: self.after,
+        };
+        let mut search = Search::new(&self.scorer, self.scorer_terms, wanted);
+        for (nth, segment) in segments {
+            let lists = self.places.iter().zip(&terms);
+            let lists: Vec<_> = lists
+                .filter_map(|(&at, found)| Some((at, found.lists[nth]?)))
+                .collect();
+            if !lists.is_empty() {
+                self.trim(&mut best);
+                search.run(
+                    pages,
+                    segment,
+                    self.view.lengths(pages, nth)?,
+                    &lists,
+                    &mut best,
+                )?;
+            }
         }
         self.trim(&mut best);
         Ok(best)
     }
 
     fn first_zeros(&self, pages: &dyn Pages) -> Result<Vec<Key>> {
-        let mut first = self.pending_keys(false)?;
-        let terms: Vec<&[u8]> = self.terms.iter().map(|(_, term)| &term[..]).collect();
-        for segment in &self.view.meta.segments {
+        let terms = self.view.find(pages, &self.terms)?;
+        let mut first = self.pending_keys(&terms, false);
+        for (nth, segment) in self.view.meta.segments.iter().enumerate() {
             let worst = self.trim(&mut first);
-            let lengths = segment.lengths(pages)?;
-            let matches = matching::union(pages, segment, &segment.lists(pages, &terms)?)?;
+            let lengths = self.view.lengths(pages, nth)?;
+            let matches = matching::union(pages, segment, &lists_in(nth, &terms))?;
             let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
             let mut key = |doc| Ok(Key::new(0.0, lengths.of(doc), tids.of(doc)?));
             let start = match self.after {

@@ -8,6 +8,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::dictionary::List;
 use super::documents::Lengths;
 use super::postings::Postings;
 use super::ranking::Key;
@@ -123,7 +124,7 @@ fn keep_least<T: Ord>(heap: &mut BinaryHeap<T>, item: T, count: usize) {
 /// One query's buffers, reused from segment to segment.
 pub struct Search<'a> {
     scorer: &'a Scorer,
-    terms: &'a [(usize, Vec<u8>)],
+    wanted: Wanted,
     counts: Vec<u32>,
     /// The window's terms, by their place among the segment's, lowest bound first, each with the
     /// sum of the bounds before it.
@@ -135,12 +136,11 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// `terms` are those to look for, each with its place among the scorer's `scorer_terms`.
-    pub fn new(scorer: &'a Scorer, scorer_terms: usize, terms: &'a [(usize, Vec<u8>)]) -> Self {
+    pub fn new(scorer: &'a Scorer, scorer_terms: usize, wanted: Wanted) -> Self {
         let counts = vec![0; scorer_terms];
         Self {
             scorer,
-            terms,
+            wanted,
             counts,
             order: Vec::new(),
             sums: Vec::new(),
@@ -149,29 +149,24 @@ impl<'a> Search<'a> {
     }
 
     /// Adds to `keys`, which are no more than are wanted, every entry that may displace one.
+    /// Each of the segment's `lists` comes with its term's place in the scorer.
     pub fn run(
         &mut self,
         pages: &dyn Pages,
         segment: &Segment,
-        wanted: Wanted,
+        lengths: &Lengths,
+        lists: &[(usize, List)],
         keys: &mut Vec<Key>,
     ) -> Result<()> {
-        let mut dictionary = segment.terms(pages);
-        let mut terms = Vec::with_capacity(self.terms.len());
-        for (at, term) in self.terms {
-            if let Some(list) = dictionary.find(term)? {
-                terms.push(Term {
-                    at: *at,
-                    postings: segment.postings(pages, list)?,
-                    bound: 0.0,
-                    is_sparse: false,
-                });
-            }
+        let mut terms = Vec::with_capacity(lists.len());
+        for &(at, list) in lists {
+            terms.push(Term {
+                at,
+                postings: segment.postings(pages, list)?,
+                bound: 0.0,
+                is_sparse: false,
+            });
         }
-        if terms.is_empty() {
-            return Ok(());
-        }
-        let lengths = segment.lengths(pages)?;
         let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
         let scores = keys
             .iter()
@@ -180,7 +175,7 @@ impl<'a> Search<'a> {
         let mut best = Best {
             heap: BinaryHeap::new(),
             scores,
-            count: wanted.count,
+            count: self.wanted.count,
         };
         let ceilings: Vec<u32> = terms
             .iter_mut()
@@ -192,7 +187,7 @@ impl<'a> Search<'a> {
         let mut shortest = 0;
         while low < end {
             interrupt::check();
-            let window = Window::starting_at(low, end, &lengths);
+            let window = Window::starting_at(low, end, lengths);
             low = window.high;
             if std::mem::replace(&mut shortest, window.shortest) != window.shortest {
                 let shares = terms.iter().zip(&ceilings);
@@ -217,7 +212,7 @@ impl<'a> Search<'a> {
                 }
                 let length = lengths.of(doc);
                 let score = self.scorer.score(&self.counts, length);
-                let is_new = match wanted.after {
+                let is_new = match self.wanted.after {
                     Some(after) if score == after.score() => {
                         Key::new(score, length, tids.of(doc)?) > after
                     }

@@ -40,7 +40,10 @@ fn flush_pages(flush: Held, slots: &[Slot]) -> Result<()> {
     pause(flush.store, "flush-after-read");
     let mut batch = Batch::default();
     for entry in &pending.entries {
-        pending.cells(entry, |term, count| batch.add_term(term, count))?;
+        for cell in pending.cells(entry) {
+            let (term, count) = cell?;
+            batch.add_term(term, count);
+        }
         batch.end_entry(entry.tid, entry.length)?;
     }
     ensure(batch.len() > 0, "a pending page is empty")?;

@@ -1,27 +1,40 @@
 //! A view: the entries at one moment. It owns a copy of the metapage and of the pending records,
 //! and holds no lock or pin, so any later read may find a page reused and report [`Error::Stale`].
 
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use super::documents::Tally;
+use super::dictionary::List;
+use super::documents::{Lengths, Tally};
 use super::meta::Meta;
 use super::pending::Pending;
 use super::store::Pages;
 use super::{Error, Result};
 use crate::interrupt;
 
+/// Planning, statistics and the scan each ask for a query's terms, so the last few are kept.
+const KEPT_TERMS: usize = 32;
+
 #[derive(Clone)]
 pub struct View {
     pub(super) meta: Rc<Meta>,
     pub(super) pending: Rc<Pending>,
+    memo: Rc<Memo>,
 }
 
-/// Views of equal version have the same entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Version {
-    build_id: u64,
-    sequence: u64,
-    pending_size: usize,
+struct Memo {
+    /// Oldest first.
+    terms: RefCell<Vec<(Vec<u8>, Rc<Found>)>>,
+    /// By segment.
+    lengths: Vec<OnceCell<Lengths>>,
+}
+
+/// Where a term occurs in a view.
+pub(super) struct Found {
+    /// The pending entries that hold it, by their place, and its counts.
+    pub pending: Vec<(usize, u32)>,
+    /// By segment.
+    pub lists: Vec<Option<List>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,12 +70,33 @@ impl View {
             match Pending::read(pages, &meta.pending) {
                 Err(Error::Stale) => interrupt::check(),
                 pending => {
+                    let lengths = meta.segments.iter().map(|_| OnceCell::new()).collect();
+                    let memo = Rc::new(Memo {
+                        terms: RefCell::default(),
+                        lengths,
+                    });
                     return Ok(Self {
                         meta: meta.into(),
                         pending: pending?.into(),
+                        memo,
                     });
                 }
             }
+        }
+    }
+
+    /// As [`Self::take`] on the same file, but cheaper if nothing was written since this view.
+    pub fn renew(self, pages: &dyn Pages) -> Result<Self> {
+        let is_current = self.meta.is_current(pages)?
+            && self
+                .meta
+                .pending
+                .first()
+                .is_none_or(|&tail| self.pending.has_all_of(pages, tail));
+        if is_current {
+            Ok(self)
+        } else {
+            Self::take(pages)
         }
     }
 
@@ -75,19 +109,8 @@ impl View {
         self.meta.epoch
     }
 
-    pub fn version(&self) -> Version {
-        let Meta {
-            build_id, sequence, ..
-        } = *self.meta;
-        Version {
-            build_id,
-            sequence,
-            pending_size: self.pending.size(),
-        }
-    }
-
     pub fn info(&self) -> Info {
-        let Self { meta, pending } = self;
+        let Self { meta, pending, .. } = self;
         let sum =
             |figure: fn(&_) -> u32| meta.segments.iter().map(figure).map(u64::from).sum::<u64>();
         let tally = self.tally(|_| true);
@@ -125,42 +148,74 @@ impl View {
         tally
     }
 
-    /// Rough statistics, from the segments' dictionaries alone where they hold most entries.
+    /// Rough statistics, which take the dead entries to be spread evenly over the terms.
     pub fn estimate(&self, pages: &dyn Pages, terms: &[&[u8]]) -> Result<Statistics> {
         let tally = self.tally(|_| true);
-        let mut found = vec![0.0; terms.len()];
-        let mut segments: Vec<_> = self.meta.segments.iter().collect();
-        segments.sort_by_key(|segment| std::cmp::Reverse(segment.tally.docs));
-        let mut sampled = 0.0;
-        let is_enough = |sampled: f64| sampled >= 0.9 * tally.docs as f64;
-        for segment in segments {
-            if is_enough(sampled) {
-                break;
-            }
-            let live = f64::from(segment.live_entries()) / f64::from(segment.entries());
-            let mut dictionary = segment.terms(pages);
-            for (found, term) in found.iter_mut().zip(terms) {
-                *found += dictionary
-                    .find(term)?
-                    .map_or(0.0, |list| f64::from(list.df) * live);
-            }
-            sampled += segment.tally.docs as f64;
-        }
-        if !is_enough(sampled) {
-            for (found, term) in found.iter_mut().zip(terms) {
-                *found += self.pending.postings(term)?.len() as f64;
-            }
-            sampled = tally.docs as f64;
-        }
-        let scale = tally.docs as f64 / sampled.max(1.0);
-        let doc_freqs = found
-            .iter()
-            .map(|df| ((df * scale).round() as u64).min(tally.docs))
-            .collect();
+        let doc_freq = |found: &Rc<Found>| {
+            let lists = self.meta.segments.iter().zip(&found.lists);
+            let live = lists.map(|(segment, list)| {
+                let df = list.map_or(0, |list| u64::from(list.df));
+                (df * u64::from(segment.live_entries())).div_ceil(segment.entries().into())
+            });
+            (live.sum::<u64>() + found.pending.len() as u64).min(tally.docs)
+        };
+        let doc_freqs = self.find(pages, terms)?.iter().map(doc_freq).collect();
         Ok(Statistics {
             docs: tally.docs,
             total_length: tally.length,
             doc_freqs,
         })
     }
+
+    pub(super) fn find(
+        &self,
+        pages: &dyn Pages,
+        terms: &[impl AsRef<[u8]>],
+    ) -> Result<Vec<Rc<Found>>> {
+        terms
+            .iter()
+            .map(|term| self.find_one(pages, term.as_ref()))
+            .collect()
+    }
+
+    fn find_one(&self, pages: &dyn Pages, term: &[u8]) -> Result<Rc<Found>> {
+        if let Some((_, found)) = self
+            .memo
+            .terms
+            .borrow()
+            .iter()
+            .find(|(kept, _)| kept == term)
+        {
+            return Ok(Rc::clone(found));
+        }
+        let lists = self
+            .meta
+            .segments
+            .iter()
+            .map(|segment| segment.terms(pages).find(term));
+        let found = Rc::new(Found {
+            pending: self.pending.postings(term)?,
+            lists: lists.collect::<Result<_>>()?,
+        });
+        let mut kept = self.memo.terms.borrow_mut();
+        if kept.len() == KEPT_TERMS {
+            kept.remove(0);
+        }
+        kept.push((term.to_vec(), Rc::clone(&found)));
+        Ok(found)
+    }
+
+    /// The lengths of the `nth` segment.
+    pub(super) fn lengths(&self, pages: &dyn Pages, nth: usize) -> Result<&Lengths> {
+        if let Some(lengths) = self.memo.lengths[nth].get() {
+            return Ok(lengths);
+        }
+        let lengths = self.meta.segments[nth].lengths(pages)?;
+        Ok(self.memo.lengths[nth].get_or_init(|| lengths))
+    }
+}
+
+/// The lists that the `nth` segment has for some terms.
+pub(super) fn lists_in(nth: usize, terms: &[Rc<Found>]) -> Vec<List> {
+    terms.iter().filter_map(|found| found.lists[nth]).collect()
 }

@@ -8,7 +8,7 @@ use super::*;
 
 /// After a crash the index answers as before, and a vacuum leaves no page reserved.
 fn recover(table: &mut Table, pages: &MemoryPages) {
-    table.hidden = Hidden::default();
+    (table.hidden, table.view) = Default::default();
     assert_eq!(table::entries(pages).unwrap().len(), table.rows.len());
     tidy(pages, MEMORY).unwrap();
     assert_eq!(

@@ -76,6 +76,21 @@ fn a_tid_hidden_before_its_entry_arrives_is_not_counted() {
 }
 
 #[test]
+fn a_view_is_renewed_after_each_single_insert_and_only_then() {
+    let (mut table, pages) = Table::indexed(8, 50, 128, MEMORY);
+    let mut view = View::take(&pages).unwrap();
+    for _ in 0..200 {
+        assert!(std::rc::Rc::ptr_eq(
+            &view.meta,
+            &view.clone().renew(&pages).unwrap().meta
+        ));
+        table.insert(&pages, 1, Random::doc);
+        view = view.renew(&pages).unwrap();
+        assert_eq!(view.info().entries, table.rows.len() as u64);
+    }
+}
+
+#[test]
 fn a_scan_goes_on_after_its_pages_are_reused() {
     for taken in [3, 900] {
         let (mut table, pages) = Table::indexed(3, 1200, 128, MEMORY);

@@ -57,6 +57,8 @@ pub struct Table {
     pub invisible: BTreeSet<Tid>,
     pub hidden: Hidden,
     pub random: Random,
+    /// The view of the last comparison.
+    pub view: Option<View>,
     inserter: Inserter,
 }
 
@@ -68,6 +70,7 @@ impl Table {
             invisible: BTreeSet::new(),
             hidden: Hidden::default(),
             random: Random(seed),
+            view: None,
             inserter: Inserter::default(),
         }
     }
@@ -231,7 +234,12 @@ impl Table {
 
     /// Checks every kind of question, with a few random queries.
     pub fn compare(&mut self, pages: &MemoryPages) {
-        let view = View::take(pages).unwrap();
+        let view = self
+            .view
+            .take()
+            .map_or_else(|| View::take(pages), |last| last.renew(pages))
+            .unwrap();
+        self.view = Some(view.clone());
         for weighting in [
             "classic",
             "bm25",

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::relation::Index;
 use crate::analysis::{Analyzer, Document, Query};
 use crate::error::{Error, Result};
-use crate::index::{Match, Tid, View};
+use crate::index::{Match, Tid};
 use crate::pg::analyzers;
 use crate::pg::cached::{Cached, Derived, Kept};
 use crate::pg::model_argument::ModelArgument;
@@ -95,7 +95,7 @@ impl Condition {
         } else {
             Match::Any
         };
-        index.retrying(|| View::take(&pages)?.matching(&pages, &terms, mode, emit));
+        index.retrying(|| index.view().matching(&pages, &terms, mode, emit));
     }
 
     pub fn is_met_by(&mut self, doc: &str) -> bool {

@@ -3,6 +3,7 @@
 //! The core keeps a label for us. Layout: the analysis revision, two bytes, then the analyzer's spec.
 //! That, not the option, says how the index was built: ALTER INDEX changes the option alone.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::rc::Rc;
 use std::{ptr, slice};
@@ -10,6 +11,7 @@ use std::{ptr, slice};
 use pgrx::PgSqlErrorCode::*;
 use pgrx::pg_sys::{self, ForkNumber, Oid, Relation, Snapshot};
 
+use super::heap::{File, file_of};
 use super::pages::{Buffers, Writer};
 use super::snapshot::has_ended;
 use super::{build, options};
@@ -241,14 +243,23 @@ impl Index {
         }
     }
 
+    /// The entries now. A statement asks several times, so the backend's last view is renewed.
     pub fn view(self) -> View {
-        self.retrying(|| View::take(&self.pages()))
+        thread_local!(static LAST: Cell<Option<(File, View)>> = const { Cell::new(None) });
+        // SAFETY: the index is open.
+        let file = unsafe { file_of(self.0) };
+        let view = self.expect(match LAST.take() {
+            Some((last_file, last)) if last_file == file => last.renew(&self.pages()),
+            _ => View::take(&self.pages()),
+        });
+        LAST.set(Some((file, view.clone())));
+        view
     }
 
     /// For the planner: the live entries, and roughly how many have each of `terms`.
     pub fn estimate(self, terms: &[&[u8]]) -> (u64, Statistics) {
         self.retrying(|| {
-            let view = View::take(&self.pages())?;
+            let view = self.view();
             Ok((view.info().entries, view.estimate(&self.pages(), terms)?))
         })
     }

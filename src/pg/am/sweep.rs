@@ -107,7 +107,7 @@ pub unsafe fn statistics(
             Some(view) => view,
             // SAFETY: the caller's promise.
             None if memory.horizon.is_some() => unsafe { memory.sweep(index, heap, snapshot)? },
-            None => View::take(&pages)?,
+            None => index.view(),
         };
         let statistics = view.statistics(&pages, terms, &mut memory.hidden)?;
         memory.view = Some(view);
@@ -182,7 +182,7 @@ impl Memory {
             PredicateLockRelation(index.as_ptr(), snapshot);
         }
         pause::at("statistics-before-view");
-        let view = View::take(&pages)?;
+        let view = index.view();
         pause::at("statistics-after-view");
         let changed = heap.changed_pages();
         pause::at("statistics-after-map");
