@@ -81,7 +81,11 @@ def test_a_vietnamese_word_of_two_syllables_is_the_keyword_of_its_sentence(twins
 
 
 @pytest.mark.parametrize("locale", ["", "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'tr'"])
-def test_dotted_i_folds_the_same_in_any_database_locale(new_database, locale):
+def test_dotted_i_folds_the_same_in_any_database_locale(db, new_database, locale):
+    if locale and not db.value(
+        "SELECT count(*) FROM pg_collation WHERE collprovider = 'i' AND collname ~ '^tr'"
+    ):
+        pytest.skip("this server has no ICU")
     db = new_database(locale)
     db.run("CREATE EXTENSION IF NOT EXISTS tfidf")
     assert tokens(db, "İZMİR İzmir izmir LINK") == ["izmir", "izmir", "izmir", "link"]
