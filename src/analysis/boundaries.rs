@@ -74,6 +74,7 @@ fn deal(
         }
         if kind == Kind::Dictionary {
             at = split_run(text, found, segmenter, words);
+            left.dotted |= padded[at] == b'.';
         } else if kind != Kind::Break {
             let ends = |c: char| c == ' ' || Info::of(c).kind() == Kind::Dictionary;
             at = text[at..].find(ends).map_or(text.len(), |n| at + n);
@@ -147,10 +148,10 @@ fn split_by_the_rules(text: &str, stretch: Range<usize>, words: &mut Vec<Span>) 
 fn join_abbreviations(text: &str, words: &mut Vec<Span>) {
     let is_initial = |word: Span| {
         let mut chars = text[range(word)].chars();
-        chars
-            .next()
-            .is_some_and(|c| Info::of(c).kind() == Kind::Letter)
-            && chars.all(is_mark)
+        // Thai abbreviates so too, as in ก.ค. for July.
+        let is_alphabetic = |c| Info::of(c).kind() == Kind::Letter || matches!(c, 'ก'..='ฮ');
+        chars.next().is_some_and(is_alphabetic)
+            && chars.all(|c| is_mark(c) || Info::of(c).role().is_mark())
     };
     let mut previous = [0, 0];
     let mut is_first = true;

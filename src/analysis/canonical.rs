@@ -21,17 +21,20 @@ pub fn is_invisible(c: char) -> bool {
 }
 
 /// Appends `c` without its typography. Compatibility decomposition applies only to width variants,
-/// ligatures and styled alphabets: in full it would glue ™ to a brand and take Thai ำ apart.
+/// ligatures, subscripts and styled alphabets: in full it would glue ™ to a brand and take Thai ำ apart.
 pub fn push_plain(out: &mut String, c: char) {
     match c {
         '‘' | '’' | '‛' | 'ʼ' | '´' | '\u{1ffd}' => out.push('\''),
         '“' | '”' | '„' | '‟' => out.push('"'),
         '\u{2010}' | '\u{2011}' => out.push('-'),
+        // The frame around the digit of a keycap emoji.
+        '\u{20e3}' => {}
         'Ĳ'
         | 'ĳ'
         | 'Ǆ'..='ǌ'
         | 'Ǳ'..='ǳ'
         | 'և'
+        | '₀'..='₉'
         | '\u{2f00}'..='\u{2fd5}'
         | '\u{fb00}'..='\u{fdef}'
         | '\u{fe50}'..='\u{fefc}'

@@ -7,7 +7,7 @@ use icu_properties::CodePointMapData;
 use icu_properties::props::{GeneralCategory, GeneralCategoryGroup};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::canonical::{Style, canonical, is_invisible, push_plain};
+use super::canonical::{Style, canonical, push_plain};
 use super::dictionary;
 use super::mend::Role;
 
@@ -79,7 +79,7 @@ impl Info {
         let mut plain = String::new();
         push_plain(&mut plain, c);
         // Thai and Lao marks compose with nothing, and `mend` puts them in order.
-        let attaches = is_invisible(c)
+        let attaches = plain.is_empty()
             || plain.starts_with(|first| {
                 is_in(first, GeneralCategoryGroup::Mark) && !Role::of(first).is_mark()
                     || matches!(first, '\u{1160}'..='\u{11ff}' | '\u{16d67}' | '\u{16d68}')

@@ -1,8 +1,10 @@
 //! What becomes of each word: it is dropped, stemmed or kept.
 
-use frostem::Stemmer;
+use frostem::{Algorithm, Stemmer};
 
 use crate::terms::{Term, TermTable};
+
+pub const POSSESSIVE: &[u8] = b"'s";
 
 /// The memo starts over at this many words, about 20 MB.
 const MEMO_WORDS: usize = 500_000;
@@ -45,6 +47,11 @@ impl Lexicon {
         self.stemmer.is_none() && !self.drops
     }
 
+    pub fn strips_possessives(&self) -> bool {
+        self.stemmer
+            .is_some_and(|stemmer| stemmer.algorithm() == Algorithm::English)
+    }
+
     /// The term for `word`, if it is not dropped.
     #[inline]
     pub fn term<'a>(&self, word: Term<'a>, memo: &'a mut Memo) -> Option<Term<'a>> {
@@ -67,6 +74,13 @@ impl Lexicon {
     }
 
     fn work_out(&self, word: Term, stems: &mut Vec<u8>) -> Outcome {
+        if let Some(owner) = word
+            .strip_suffix(POSSESSIVE)
+            .filter(|_| self.strips_possessives())
+            && self.rules.get(owner.into()) == Some(&Rule::Keep)
+        {
+            return Outcome::Prefix(owner.len() as u32);
+        }
         let whole = Outcome::Prefix(word.len() as u32);
         let stem = match (self.rules.get(word), self.stemmer, str::from_utf8(&word)) {
             (Some(Rule::Drop), ..) => return Outcome::Dropped,

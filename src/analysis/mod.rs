@@ -1,5 +1,6 @@
 //! Text to terms.
 
+mod accented;
 mod analyzer;
 mod boundaries;
 mod canonical;

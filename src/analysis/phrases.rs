@@ -5,6 +5,7 @@
 //! of its prefixes that ends an atom, so a word costs one look-up however long the list is.
 
 use super::chars::{Info, Kind};
+use super::lexicon::POSSESSIVE;
 use super::{Span, range, span};
 use crate::interrupt;
 use crate::terms::{Term, TermTable};
@@ -20,6 +21,8 @@ pub struct Phrases {
     table: TermTable<Prefix>,
     has_symbols: bool,
     has_dictionary_script: bool,
+    /// Whether a phrase may end in "'s", which stemming then takes off.
+    pub takes_possessives: bool,
 }
 
 #[derive(Default)]
@@ -139,7 +142,14 @@ impl Phrases {
         for (count, atom) in atoms.iter().enumerate() {
             let so_far = Term::within(padded, range([atoms[0][0], atom[1]]));
             let prefix = self.table.get(so_far).copied().unwrap_or_default();
-            if prefix.is_phrase {
+            let owner = so_far
+                .strip_suffix(POSSESSIVE)
+                .filter(|_| self.takes_possessives);
+            if prefix.is_phrase
+                || owner
+                    .and_then(|owner| self.table.get(owner.into()))
+                    .is_some_and(|owner| owner.is_phrase)
+            {
                 longest = Some(count + 1);
             }
             if !prefix.goes_on {

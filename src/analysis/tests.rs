@@ -34,6 +34,7 @@ fn standard_gives_one_spelling_to_what_reads_the_same() {
             "เเมว น\u{e4d}\u{e49}า นำ\u{e49} ท\u{e48}\u{e35}\u{e48}",
             "แมว|น้ำ|น้ำ|ที่",
         ),
+        ("CO₂ 1\u{fe0f}\u{20e3}", "co2|1"),
         ("हिन्दी भाषा", "हिन्दी|भाषा"),
     ] {
         assert_eq!(terms("standard", text), expected);
@@ -51,6 +52,7 @@ fn standard_cuts_at_word_boundaries() {
             "v2.10.3 1,000 note:urgent U.S.A. u.s.army",
             "v2.10.3|1,000|note|urgent|u.s.a|u.s|army",
         ),
+        ("ก.พ. ถึง มี.ค. 猫.犬", "ก.พ|ถึง|มี.ค|猫|犬"),
         ("C++ ___ _x_ l'été — ok😀go", "c|_x_|l'été|ok|go"),
         (
             "ฉันกินข้าวiPhone15猫が好きです",
@@ -80,6 +82,21 @@ fn presets_and_settings_do_what_they_say() {
             "vietnamese",
             "Tôi sẽ tập\r\n trung vào Y  TẾ",
             "tập trung|y tế",
+        ),
+        (
+            r#"{"preset":"vietnamese","unaccent":true}"#,
+            "Tôi, đã, đá, tối, y te",
+            "da|toi|y te",
+        ),
+        (
+            r#"{"preset":"french","unaccent":true,"stem":false}"#,
+            "sûr sur mais maïs",
+            "sur|mais",
+        ),
+        (
+            r#"{"preset":"english","words":["ada king","iPhones"]}"#,
+            "Ada King’s iPhones's",
+            "ada king|iphones",
         ),
         ("whitespace", "C++ is\u{a0}Fun!", "c++|is|fun!"),
         ("sklearn_tokens", "İZMİR D ข้าว ขาว a_", "zmi|าว|ขาว|a_"),

@@ -166,3 +166,14 @@ def test_a_partitioned_table_is_read_by_the_rights_on_its_parent(owner, role, us
     )
     assert rounded(user.column(QUERY.format("p"))) == WITHOUT_ROW_2
     assert user.error(QUERY.format("t")).sqlstate == "42501"
+
+
+def test_a_policy_that_needs_its_own_table_as_corpus_is_refused(db):
+    reader = db.role()
+    db.run(
+        f"""CREATE TABLE guarded AS SELECT 'red mug' AS body; GRANT SELECT ON guarded TO {reader};
+            CREATE POLICY circular ON guarded USING (tfidf('red', body) > 0);
+            ALTER TABLE guarded ENABLE ROW LEVEL SECURITY; SET ROLE {reader}"""
+    )
+    error = db.error("SELECT count(*) FROM guarded")
+    assert (error.sqlstate, "policy" in error.message_detail) == ("0A000", True)

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use frostem::{Algorithm, Stemmer};
 
 use super::{Analyzer, Scratch};
+use crate::analysis::accented::AccentedStops;
 use crate::analysis::canonical::Style;
 use crate::analysis::fold::Folding;
 use crate::analysis::lexicon::{Lexicon, Rule};
@@ -44,6 +45,7 @@ impl Analyzer {
                 (None, _) => Splitter::Unicode,
             },
             phrases: Phrases::default(),
+            accented_stops: AccentedStops::default(),
             lexicon: Lexicon {
                 stemmer: settings.stemmer()?.map(Stemmer::new),
                 ..Lexicon::default()
@@ -67,6 +69,7 @@ impl Analyzer {
             settings.words.iter().flatten().map(String::as_str),
             Some(Rule::Keep),
         );
+        analyzer.phrases.takes_possessives = analyzer.lexicon.strips_possessives();
         analyzer.folding.collapse &= !analyzer.phrases.is_empty();
         Ok(analyzer)
     }
@@ -105,7 +108,10 @@ impl Analyzer {
         if is_phrase {
             self.phrases.add(text, words, phrases);
         }
-        if let Some(rule) = rule {
+        if rule == Some(Rule::Drop) && self.folding.style.unaccent && !self.folding.python {
+            self.accented_stops.add(entry, text, self.folding);
+        } else if let Some(rule) = rule {
+            self.accented_stops.keep(text);
             *self.lexicon.rules.entry(text.into()) = rule;
             self.lexicon.drops |= rule == Rule::Drop;
         }

@@ -5,6 +5,7 @@ mod build;
 use std::cell::Cell;
 use std::ops::Range;
 
+use super::accented::AccentedStops;
 use super::dictionary::Segmenter;
 use super::fold::{Folded, Folding};
 use super::grams::Grams;
@@ -51,6 +52,7 @@ pub struct Analyzer {
     folding: Folding,
     splitter: Splitter,
     phrases: Phrases,
+    accented_stops: AccentedStops,
     lexicon: Lexicon,
     ngrams: usize,
     char_ngrams: Option<usize>,
@@ -169,20 +171,16 @@ impl Analyzer {
         mut term: impl FnMut(usize, Term),
     ) {
         self.with_scratch(|scratch| {
-            self.find_words(doc, scratch);
-            let Scratch {
-                folded,
-                words,
-                memo,
-                grams,
-                ..
-            } = scratch;
+            scratch.folded.set(doc, self.folding);
+            self.split(scratch);
+            let words = scratch.words.clone();
             for (step, &span) in words.iter().enumerate() {
                 interrupt::check_every(step);
-                word(folded.place(doc, range(span)));
+                word(scratch.folded.place(doc, range(span)));
             }
+            self.drop_accented_stops(doc, scratch);
             let mut number = 0;
-            self.walk_parts(folded, words, memo, grams, |token| {
+            self.walk(scratch, |token| {
                 if token.words == 1 {
                     while range(words[number]).start < token.place.start {
                         number += 1;
@@ -195,7 +193,7 @@ impl Analyzer {
 
     /// Whether it has stop words.
     pub fn drops_words(&self) -> bool {
-        self.lexicon.drops
+        self.lexicon.drops || !self.accented_stops.is_empty()
     }
 
     /// Gives each term of `doc` and its spelling.
@@ -230,6 +228,7 @@ impl Analyzer {
                 return Some(0);
             }
             self.split(scratch);
+            self.drop_accented_stops(doc, scratch);
             Some(scratch.words.len() as u32)
         })
     }
@@ -270,6 +269,15 @@ impl Analyzer {
     fn find_words(&self, text: &str, scratch: &mut Scratch) {
         scratch.folded.set(text, self.folding);
         self.split(scratch);
+        self.drop_accented_stops(text, scratch);
+    }
+
+    #[inline]
+    fn drop_accented_stops(&self, source: &str, Scratch { folded, words, .. }: &mut Scratch) {
+        if !self.accented_stops.is_empty() {
+            self.accented_stops
+                .remove(source, folded, self.folding, words);
+        }
     }
 
     fn split(

@@ -206,6 +206,10 @@ impl Segmenter {
 
             if cluster > 0 && first == letters[at - 1] && first & STRETCHES != 0 && next == at + 1 {
                 best[next] = best[next].min(Step::dropped(cost + REPEAT, at));
+                // No word starts in the middle of a stretch, though งง would fit.
+                if letters.get(next) == Some(&first) {
+                    continue;
+                }
             }
 
             if furthest > at && cost > best[furthest].cost() + BEAM {

@@ -67,6 +67,7 @@ fn an_unknown_word_in_kana_stays_whole_and_unknown_han_characters_stand_alone() 
 #[test]
 fn a_stretched_word_is_the_plain_word() {
     assert_eq!(words("อร่อยมากกกกค่าาาา"), ["อร่อย", "มาก", "ค่า"]);
+    assert_eq!(words("แพงงงจริงงงงงฉันงง"), ["แพง", "จริง", "ฉัน", "งง"]);
     assert_eq!(words("ดีๆๆๆ"), ["ดี", "ๆ"]);
 }
 

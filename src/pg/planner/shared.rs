@@ -19,6 +19,8 @@ pub struct Planning {
     statement: *mut PlannerGlobal,
     /// The query that each InitPlan is attached to, what it computes, and its result.
     plans: Vec<(*mut PlannerInfo, *mut Node, *mut Node)>,
+    /// What is being planned just now, outermost first.
+    under_way: Vec<*mut Node>,
     /// See `timing`.
     pub stamped: Vec<*mut PlannerInfo>,
 }
@@ -54,6 +56,7 @@ impl Planning {
                 plannings.push(Self {
                     statement,
                     plans: Vec::new(),
+                    under_way: Vec::new(),
                     stamped: Vec::new(),
                 });
                 plannings.len() - 1
@@ -101,10 +104,24 @@ pub unsafe fn plan_once(
     unsafe {
         find(owner, key).unwrap_or_else(|| {
             let key = copy(key);
+            let is_circular = Planning::with(&*owner, |planning| {
+                let is_circular = planning
+                    .under_way
+                    .iter()
+                    .any(|&outer| pg_sys::equal(outer.cast(), key.cast()));
+                planning.under_way.push(key);
+                is_circular
+            });
+            if is_circular {
+                super::no_corpus(
+                    "Reading the corpus needs this very score, as in a row security policy.",
+                );
+            }
             let expression = make();
             let gathered = std::mem::replace(&mut (*owner).plan_params, null_mut());
             let result = SS_process_sublinks(owner, expression, false);
             (*owner).plan_params = gathered;
+            Planning::with(&*owner, |planning| planning.under_way.pop());
             Planning::with(&*owner, |planning| {
                 planning.plans.push((owner, key, copy(result)))
             });

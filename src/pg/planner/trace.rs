@@ -158,7 +158,9 @@ unsafe fn check_is_row_expression(doc: *mut Node) -> Result<(), Lost> {
     // SAFETY: see the module.
     unsafe {
         if spans_rows(doc) {
-            Err("The document is made by an aggregate, a window or a set function outside FROM.")
+            Err(
+                "The document is made by an aggregate, a window or a set function outside FROM: move that into a subquery in FROM.",
+            )
         } else if any(doc, |node, _| {
             tag(node) == Some(NodeTag::T_SubLink) || is_planned_subquery(node)
         }) {
