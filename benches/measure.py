@@ -26,7 +26,9 @@ def with_peak_memory(pid: int | str, work: Callable[[], T]) -> tuple[T, int]:
     process = Path("/proc", str(pid))
 
     def peak() -> int:
-        return int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) * 1024
+        sizes = dict(re.findall(r"(\w+):\s*(\d+) kB", (process / "status").read_text()))
+        # Pages of programs and libraries are shared, and only ever added.
+        return (int(sizes["VmHWM"]) - int(sizes["RssFile"])) * 1024
 
     (process / "clear_refs").write_text("5")  # Resets the peak.
     before = peak()
