@@ -9,9 +9,7 @@ use crate::layout::{CLOSES, FOLLOWS, LEADS, Letter, SCRIPT_SHIFT, SPELLS, STRETC
 
 /// Every letter below U+10000, without labels.
 pub fn classify() -> Vec<Letter> {
-    (0..=0xFFFF)
-        .map(|code| char::from_u32(code).map_or(0, describe))
-        .collect()
+    (0..=0xFFFF).map(|code| char::from_u32(code).map_or(0, describe)).collect()
 }
 
 /// Numbers the letters that occur in `text`. The trie packs best when a state's labels are close
@@ -46,17 +44,11 @@ fn describe(c: char) -> Letter {
     // Vowels written first, vowels that need a final consonant, and the signs that stack consonants.
     let leads = matches!(c, 'เ'..='ไ' | 'ເ'..='ໄ' | '\u{E31}' | '\u{EB1}' | '\u{EBB}' | '\u{17D2}' | '\u{1039}');
     // The signs that silence a consonant or take its vowel away.
-    let closes = matches!(
-        c,
-        '\u{E4C}' | '\u{ECC}' | '\u{17CB}' | '\u{17CD}' | '\u{1039}' | '\u{103A}'
-    );
+    let closes =
+        matches!(c, '\u{E4C}' | '\u{ECC}' | '\u{17CB}' | '\u{17CD}' | '\u{1039}' | '\u{103A}');
     // The signs for "twice" and "and so on" are no part of the word before them.
     let sign = matches!(c, 'ๆ' | 'ฯ' | 'ໆ' | 'ຯ' | 'ៗ');
-    let spells = if script == Script::Han {
-        matches!(c, 'ァ'..='ヺ')
-    } else {
-        !sign
-    };
+    let spells = if script == Script::Han { matches!(c, 'ァ'..='ヺ') } else { !sign };
     let stretches = sign || vowel_after || matches!(c, 'ก'..='ฮ' | 'ກ'..='ຮ');
 
     let flags = [
@@ -66,11 +58,7 @@ fn describe(c: char) -> Letter {
         (spells, SPELLS),
         (stretches, STRETCHES),
     ];
-    let flags: Letter = flags
-        .iter()
-        .filter(|(set, _)| *set)
-        .map(|(_, flag)| flag)
-        .sum();
+    let flags: Letter = flags.iter().filter(|(set, _)| *set).map(|(_, flag)| flag).sum();
     (script as Letter) << SCRIPT_SHIFT | flags
 }
 

@@ -17,23 +17,12 @@ fn main() -> io::Result<()> {
 
     let mut letters = letters::classify();
     let words = words::all(&letters);
-    letters::label(
-        &mut letters,
-        words.iter().flat_map(|(word, _)| word.chars()),
-    );
+    letters::label(&mut letters, words.iter().flat_map(|(word, _)| word.chars()));
     let labels = |word: &str| word.chars().map(|c| letters[c as usize] as u16).collect();
-    let nodes = trie::build(
-        words
-            .iter()
-            .map(|(word, cost)| (labels(word), *cost))
-            .collect(),
-    );
+    let nodes = trie::build(words.iter().map(|(word, cost)| (labels(word), *cost)).collect());
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let letters: Vec<u8> = letters
-        .iter()
-        .flat_map(|letter| letter.to_le_bytes())
-        .collect();
+    let letters: Vec<u8> = letters.iter().flat_map(|letter| letter.to_le_bytes()).collect();
     fs::write(out.join("letters"), letters)?;
     let nodes: Vec<u8> = nodes
         .iter()

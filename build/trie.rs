@@ -8,11 +8,7 @@ use crate::layout::{NO_WORD, Node};
 type Word = (Vec<u16>, u16);
 
 /// No character has this label.
-const FREE: Node = Node {
-    base: 0,
-    label: u16::MAX,
-    cost: NO_WORD,
-};
+const FREE: Node = Node { base: 0, label: u16::MAX, cost: NO_WORD };
 
 pub fn build(mut words: Vec<Word>) -> Vec<Node> {
     words.sort();

@@ -26,24 +26,14 @@ pub fn all(letters: &[Letter]) -> Vec<(String, u16)> {
     let mut words = everyday_thai();
     for (word, _) in load::<SegmenterDictionaryExtendedV2>("thaidict") {
         // The signs for "twice" and "and so on" stand alone, so that a search finds the word before.
-        let word = if word.starts_with('ฯ') {
-            &word
-        } else {
-            word.trim_end_matches('ฯ')
-        };
-        let bases = word
-            .chars()
-            .filter(|&c| letters[c as usize] & FOLLOWS == 0)
-            .count();
+        let word = if word.starts_with('ฯ') { &word } else { word.trim_end_matches('ฯ') };
+        let bases = word.chars().filter(|&c| letters[c as usize] & FOLLOWS == 0).count();
         let short = word.chars().count() <= 2 || bases <= 1;
         if !word.contains('ๆ') {
             words.push((word.to_owned(), if short { OBSCURE } else { PLAIN }));
         }
     }
-    for word in ["laodict", "khmerdict", "burmesedict"]
-        .into_iter()
-        .flat_map(simple_words)
-    {
+    for word in ["laodict", "khmerdict", "burmesedict"].into_iter().flat_map(simple_words) {
         // Two Lao ligatures are also typed as their parts.
         words.push((word.replace('ໜ', "ຫນ").replace('ໝ', "ຫມ"), PLAIN));
         words.push((word, PLAIN));
@@ -57,11 +47,8 @@ pub fn all(letters: &[Letter]) -> Vec<(String, u16)> {
         words.push((word, cost.max(if fragment { KATAKANA_FRAGMENT } else { 0 })));
     }
 
-    let has_script = |c: char| {
-        letters
-            .get(c as usize)
-            .is_some_and(|l| (l >> SCRIPT_SHIFT) as u8 != 0)
-    };
+    let has_script =
+        |c: char| letters.get(c as usize).is_some_and(|l| (l >> SCRIPT_SHIFT) as u8 != 0);
     words.retain(|(word, _)| word.chars().all(has_script));
     words
 }
@@ -78,17 +65,11 @@ fn simple_words(name: &str) -> Vec<String> {
         word.char_indices()
             .any(|(at, _)| parts.contains(&word[..at]) && parts.contains(&word[at..]))
     };
-    words
-        .iter()
-        .map(|(word, _)| word.clone())
-        .filter(|word| !compound(word))
-        .collect()
+    words.iter().map(|(word, _)| word.clone()).filter(|word| !compound(word)).collect()
 }
 
 fn everyday_thai() -> Vec<(String, u16)> {
-    let lines = include_str!("thai.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'));
+    let lines = include_str!("thai.txt").lines().filter(|line| !line.starts_with('#'));
     let mut words = Vec::new();
     let mut cost = PLAIN;
     for item in lines.flat_map(str::split_whitespace) {
@@ -109,25 +90,15 @@ where
     let id = DataIdentifierBorrowed::for_marker_attributes(
         DataMarkerAttributes::from_str_or_panic(name),
     );
-    let response = Baked.load(DataRequest {
-        id,
-        ..Default::default()
-    });
-    match response
-        .expect("the dictionary is compiled in")
-        .payload
-        .get()
-    {
-        DictionaryBreakData::Char16Trie(trie) => trie
-            .iter2()
-            .map(|(word, cost)| (word, cost as u16))
-            .collect(),
+    let response = Baked.load(DataRequest { id, ..Default::default() });
+    match response.expect("the dictionary is compiled in").payload.get() {
+        DictionaryBreakData::Char16Trie(trie) => {
+            trie.iter2().map(|(word, cost)| (word, cost as u16)).collect()
+        }
         DictionaryBreakData::ZeroTrie { alphabet, trie } => {
             let alphabet: Vec<char> = alphabet.iter_chars().collect();
             let spell = |key: String| key.bytes().map(|at| alphabet[usize::from(at)]).collect();
-            trie.iter()
-                .map(|(key, cost)| (spell(key), cost as u16))
-                .collect()
+            trie.iter().map(|(key, cost)| (spell(key), cost as u16)).collect()
         }
     }
 }

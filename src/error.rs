@@ -67,24 +67,15 @@ pub enum Error {
 
 impl Error {
     pub fn bad_value(name: &'static str, rule: impl Into<String>) -> Self {
-        Self::BadValue {
-            name,
-            rule: rule.into(),
-        }
+        Self::BadValue { name, rule: rule.into() }
     }
 
     pub fn too_large(what: &'static str, limit: impl ToString) -> Self {
-        Self::TooLarge {
-            what,
-            limit: limit.to_string(),
-        }
+        Self::TooLarge { what, limit: limit.to_string() }
     }
 
     pub fn corrupt(what: &'static str, cause: impl ToString) -> Self {
-        Self::Corrupt {
-            what,
-            cause: cause.to_string(),
-        }
+        Self::Corrupt { what, cause: cause.to_string() }
     }
 }
 
@@ -94,10 +85,7 @@ pub fn choose<T>(
     name: &str,
     choices: impl Iterator<Item = (&'static str, T)> + Clone,
 ) -> Result<T> {
-    match choices
-        .clone()
-        .find(|(choice, _)| choice.eq_ignore_ascii_case(name.trim()))
-    {
+    match choices.clone().find(|(choice, _)| choice.eq_ignore_ascii_case(name.trim())) {
         Some((_, value)) => Ok(value),
         None => Err(Error::UnknownName {
             what,

@@ -17,13 +17,7 @@ pub struct AccentedStops {
 }
 
 fn with_accents(folding: Folding) -> Folding {
-    Folding {
-        style: Style {
-            unaccent: false,
-            ..folding.style
-        },
-        ..folding
-    }
+    Folding { style: Style { unaccent: false, ..folding.style }, ..folding }
 }
 
 impl AccentedStops {
@@ -52,10 +46,7 @@ impl AccentedStops {
             interrupt::check_every(steps.next().unwrap_or(0));
             let bare = Term::within(folded.padded().as_bytes(), range(word));
             self.suspects.get(bare) != Some(&true) || {
-                written.set(
-                    &source[folded.place(source, range(word))],
-                    with_accents(folding),
-                );
+                written.set(&source[folded.place(source, range(word))], with_accents(folding));
                 self.as_written.get(written.text().into()).is_none()
             }
         });

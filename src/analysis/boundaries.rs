@@ -44,10 +44,7 @@ fn deal(
     // `text[plain..at]` is plain and not yet split.
     let (mut plain, mut at, mut steps) = (0, 0, 0);
     let mut letter_end = None;
-    while let Some(skipped) = text.as_bytes()[at..]
-        .iter()
-        .position(|byte| !byte.is_ascii())
-    {
+    while let Some(skipped) = text.as_bytes()[at..].iter().position(|byte| !byte.is_ascii()) {
         interrupt::check_every(steps);
         steps += 1;
         let found = at + skipped;
@@ -89,20 +86,13 @@ fn deal(
 /// Segments the run of one dictionary script at `start`, and returns where it ends.
 fn split_run(text: &str, start: usize, segmenter: &mut Segmenter, words: &mut Vec<Span>) -> usize {
     let rest = &text[start..];
-    let script = rest
-        .chars()
-        .next()
-        .and_then(dictionary::script)
-        .expect("a run starts here");
+    let script = rest.chars().next().and_then(dictionary::script).expect("a run starts here");
     let ends = |&(at, c): &(usize, char)| match dictionary::script(c) {
         _ if at >= LONGEST_RUN => at >= LONGEST_RUN + 100 || is_letter(c),
         Some(other) => other != script,
         None => Info::of(c).kind() != Kind::Mark,
     };
-    let run = &rest[..rest
-        .char_indices()
-        .find(ends)
-        .map_or(rest.len(), |(at, _)| at)];
+    let run = &rest[..rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)];
     segmenter.split(script, run, |word| {
         if has_letter_or_digit(&run[word.clone()]) {
             words.push(span(start + word.start..start + word.end));
@@ -128,11 +118,7 @@ fn split_by_the_rules(text: &str, stretch: Range<usize>, words: &mut Vec<Span>) 
         let cuts = segment
             .match_indices(['.', ':'])
             .map(|(at, _)| at)
-            .filter(|&at| {
-                !segment[..at]
-                    .trim_end_matches(is_mark)
-                    .ends_with(char::is_numeric)
-            });
+            .filter(|&at| !segment[..at].trim_end_matches(is_mark).ends_with(char::is_numeric));
         let mut start = 0;
         for end in cuts.chain([segment.len()]) {
             let piece = segment[start..end].trim_start_matches(is_mark);
@@ -156,11 +142,7 @@ fn join_abbreviations(text: &str, words: &mut Vec<Span>) {
     let mut previous = [0, 0];
     let mut is_first = true;
     words.dedup_by(|word, joined| {
-        let before = if std::mem::take(&mut is_first) {
-            *joined
-        } else {
-            previous
-        };
+        let before = if std::mem::take(&mut is_first) { *joined } else { previous };
         previous = *word;
         let joins = text.as_bytes()[before[1] as usize] == b'.'
             && word[0] == before[1] + 1

@@ -52,46 +52,30 @@ pub fn push_plain(out: &mut String, c: char) {
 
 /// The spelling of `cluster` under `style`, in NFC.
 pub fn canonical(cluster: &str, style: Style) -> String {
-    let (nfc, nfd) = (
-        ComposingNormalizer::new_nfc(),
-        DecomposingNormalizer::new_nfd(),
-    );
+    let (nfc, nfd) = (ComposingNormalizer::new_nfc(), DecomposingNormalizer::new_nfd());
     let mut text = String::with_capacity(cluster.len());
     cluster.chars().for_each(|c| push_plain(&mut text, c));
     if style.lowercase {
         if style.turkish {
             text = nfc.normalize(&text).replace('I', "ı");
         }
-        text = CaseMapper::new()
-            .fold_string(&nfd.normalize(&text))
-            .replace("i\u{307}", "i");
+        text = CaseMapper::new().fold_string(&nfd.normalize(&text)).replace("i\u{307}", "i");
     }
-    if style.unaccent {
-        unaccent(&text)
-    } else {
-        nfc.normalize(&text).into_owned()
-    }
+    if style.unaccent { unaccent(&text) } else { nfc.normalize(&text).into_owned() }
 }
 
 /// Other ways to write a folded character, for an encoding that lacks it.
 pub fn stand_ins(c: char) -> impl Iterator<Item = String> {
-    let parts: Vec<char> = DecomposingNormalizer::new_nfd()
-        .normalize_iter([c].into_iter())
-        .collect();
+    let parts: Vec<char> =
+        DecomposingNormalizer::new_nfd().normalize_iter([c].into_iter()).collect();
     // Windows-1258 has ê and a dot below, but neither ệ nor a circumflex on its own.
     let with_one_mark_apart = (1..parts.len()).map(move |apart| {
         let mut rest = parts.clone();
         let mark = rest.remove(apart);
-        ComposingNormalizer::new_nfc()
-            .normalize_iter(rest.into_iter())
-            .chain([mark])
-            .collect()
+        ComposingNormalizer::new_nfc().normalize_iter(rest.into_iter()).chain([mark]).collect()
     });
     let micro = (c == 'μ').then(|| "µ".to_owned());
-    micro
-        .into_iter()
-        .chain(with_one_mark_apart)
-        .chain([c.to_uppercase().collect()])
+    micro.into_iter().chain(with_one_mark_apart).chain([c.to_uppercase().collect()])
 }
 
 /// `text` in NFC, without Latin, Greek and Cyrillic accents or Hebrew and Arabic vowel points.

@@ -42,14 +42,7 @@ impl Info {
     /// Under the default style, which is enough for all but [`Self::folded`].
     #[inline]
     pub fn of(c: char) -> Self {
-        Self::under(
-            c,
-            Style {
-                lowercase: true,
-                unaccent: false,
-                turkish: false,
-            },
-        )
+        Self::under(c, Style { lowercase: true, unaccent: false, turkish: false })
     }
 
     #[inline]
@@ -58,13 +51,7 @@ impl Info {
         let cell = table.get(c as usize);
         match cell.map_or(0, |cell| cell.load(Relaxed)) {
             0 => {
-                let info = Self::work_out(
-                    c,
-                    Style {
-                        turkish: false,
-                        ..style
-                    },
-                );
+                let info = Self::work_out(c, Style { turkish: false, ..style });
                 cell.inspect(|cell| cell.store(info.0, Relaxed));
                 info
             }
@@ -91,10 +78,7 @@ impl Info {
                 | KNOWN
                 | flag(ATTACHES, attaches)
                 | u32::from(Role::of(c).0) << 28
-                | flag(
-                    ALPHANUMERIC,
-                    is_letter(c) || is_in(c, GeneralCategoryGroup::Number),
-                ),
+                | flag(ALPHANUMERIC, is_letter(c) || is_in(c, GeneralCategoryGroup::Number)),
         )
     }
 
@@ -155,11 +139,7 @@ fn kind(c: char) -> Kind {
     let pieces = |text: String| text.split_word_bounds().count();
     let is_number = is_in(c, GeneralCategoryGroup::Number);
     if pieces(format!("!{c}")) == 1 {
-        if is_letter(c) {
-            Kind::Other
-        } else {
-            Kind::Mark
-        }
+        if is_letter(c) { Kind::Other } else { Kind::Mark }
     } else if is_letter(c) {
         let as_latin = pieces(format!("a'{c}")) == 1 && pieces(format!("{c}'")) == 2;
         if as_latin { Kind::Letter } else { Kind::Other }

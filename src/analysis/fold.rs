@@ -50,14 +50,9 @@ impl Folded {
     /// The part of `source` that gave `range`.
     pub fn place(&self, source: &str, range: Range<usize>) -> Range<usize> {
         let find = |at: usize| {
-            let next = self
-                .shifts
-                .partition_point(|&(here, _)| here as usize <= at);
+            let next = self.shifts.partition_point(|&(here, _)| here as usize <= at);
             let (here, there) = next.checked_sub(1).map_or((0, 0), |last| self.shifts[last]);
-            let limit = self
-                .shifts
-                .get(next)
-                .map_or(source.len(), |&(_, there)| there as usize);
+            let limit = self.shifts.get(next).map_or(source.len(), |&(_, there)| there as usize);
             (at - here as usize + there as usize).min(limit)
         };
         source.floor_char_boundary(find(range.start))..source.ceil_char_boundary(find(range.end))
@@ -100,9 +95,7 @@ impl Folded {
             at = found + unsettled.map_or(0, char::len_utf8);
             let Some(c) = unsettled else { continue };
             let pending = &source[copied..found];
-            let base = is_in_cluster(c)
-                .then(|| pending.rfind(|c| !is_in_cluster(c)))
-                .flatten();
+            let base = is_in_cluster(c).then(|| pending.rfind(|c| !is_in_cluster(c))).flatten();
             let start = base.map_or(found, |base| copied + base);
             at += prefix(&source[at..], is_in_cluster);
             self.copy(&source[copied..start], folding.style);
@@ -142,24 +135,14 @@ impl Folded {
 
     fn push_cluster(&mut self, cluster: &str, rest: &str, folding: Folding) {
         let style = folding.style;
-        let alone = |c| {
-            Info::under(c, style)
-                .folded()
-                .filter(|_| !(style.turkish && c == 'I'))
-        };
+        let alone = |c| Info::under(c, style).folded().filter(|_| !(style.turkish && c == 'I'));
         if let Some(c) = cluster.parse().ok().and_then(alone) {
             return self.push(c, rest, folding);
         }
         // The usual case in Indic scripts. A dot above may be the dot of İ.
-        let is_folded = cluster
-            .chars()
-            .all(|c| c != '\u{307}' && alone(c) == Some(c))
+        let is_folded = cluster.chars().all(|c| c != '\u{307}' && alone(c) == Some(c))
             && ComposingNormalizer::new_nfc().is_normalized(cluster);
-        let folded = if is_folded {
-            cluster
-        } else {
-            &canonical(cluster, style)
-        };
+        let folded = if is_folded { cluster } else { &canonical(cluster, style) };
         folded.chars().for_each(|c| self.push(c, rest, folding));
     }
 
@@ -178,11 +161,7 @@ impl Folded {
 
     fn fold_as_python(&mut self, source: &str, style: Style) {
         // Only the whole text tells which sigma is final.
-        let lower = if style.lowercase {
-            &source.to_lowercase()
-        } else {
-            source
-        };
+        let lower = if style.lowercase { &source.to_lowercase() } else { source };
         let mut rest = lower;
         for (step, (at, c)) in source.char_indices().enumerate() {
             interrupt::check_every(step);
@@ -205,10 +184,7 @@ impl Folded {
     fn record(&mut self, there: usize) {
         let (here, there) = (self.text.len() as u32, there as u32);
         while self.shifts.pop_if(|last| last.0 > here).is_some() {}
-        let distance = self
-            .shifts
-            .last()
-            .map_or(0, |&(here, there)| there.wrapping_sub(here));
+        let distance = self.shifts.last().map_or(0, |&(here, there)| there.wrapping_sub(here));
         if there.wrapping_sub(here) != distance {
             self.shifts.push((here, there));
         }

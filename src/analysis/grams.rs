@@ -59,27 +59,12 @@ impl Grams {
         stems: bool,
         sink: &mut impl FnMut(Token),
     ) {
-        let spelled_at = if stems {
-            self.spellings.push(word.spelling)
-        } else {
-            0
-        };
-        self.starts
-            .push([self.terms.push(word.term), spelled_at, word.place.start]);
+        let spelled_at = if stems { self.spellings.push(word.spelling) } else { 0 };
+        self.starts.push([self.terms.push(word.term), spelled_at, word.place.start]);
         for (words, start) in (1..=most).zip(self.starts.iter().rev()) {
             let term = self.terms.since(start[0]).cut(longest);
-            let spelling = if stems {
-                self.spellings.since(start[1]).cut(longest)
-            } else {
-                term
-            };
-            sink(Token {
-                term,
-                spelling,
-                place: start[2]..word.place.end,
-                words,
-                ..word
-            });
+            let spelling = if stems { self.spellings.since(start[1]).cut(longest) } else { term };
+            sink(Token { term, spelling, place: start[2]..word.place.end, words, ..word });
         }
     }
 }
@@ -92,11 +77,6 @@ pub fn characters(word: Token, size: usize, sink: &mut impl FnMut(Token)) {
     let ends = starts.clone().skip(size).chain([bytes.len()]);
     for (start, end) in starts.zip(ends) {
         let term = word.term.part(start..end);
-        sink(Token {
-            term,
-            spelling: term,
-            place: word.place.clone(),
-            ..word
-        });
+        sink(Token { term, spelling: term, place: word.place.clone(), ..word });
     }
 }

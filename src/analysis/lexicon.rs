@@ -48,8 +48,7 @@ impl Lexicon {
     }
 
     pub fn strips_possessives(&self) -> bool {
-        self.stemmer
-            .is_some_and(|stemmer| stemmer.algorithm() == Algorithm::English)
+        self.stemmer.is_some_and(|stemmer| stemmer.algorithm() == Algorithm::English)
     }
 
     /// The term for `word`, if it is not dropped.
@@ -61,9 +60,7 @@ impl Lexicon {
         if memo.outcomes.len() >= MEMO_WORDS {
             *memo = Memo::default();
         }
-        let id = memo
-            .outcomes
-            .intern(word, || self.work_out(word, &mut memo.stems));
+        let id = memo.outcomes.intern(word, || self.work_out(word, &mut memo.stems));
         memo.outcomes.value(id).term(word, &memo.stems)
     }
 
@@ -74,9 +71,7 @@ impl Lexicon {
     }
 
     fn work_out(&self, word: Term, stems: &mut Vec<u8>) -> Outcome {
-        if let Some(owner) = word
-            .strip_suffix(POSSESSIVE)
-            .filter(|_| self.strips_possessives())
+        if let Some(owner) = word.strip_suffix(POSSESSIVE).filter(|_| self.strips_possessives())
             && self.rules.get(owner.into()) == Some(&Rule::Keep)
         {
             return Outcome::Prefix(owner.len() as u32);
@@ -99,10 +94,7 @@ impl Lexicon {
         } else {
             let start = stems.len() as u32;
             stems.extend_from_slice(stem.as_bytes());
-            Outcome::Stem {
-                start,
-                length: stem.len() as u16,
-            }
+            Outcome::Stem { start, length: stem.len() as u16 }
         }
     }
 }
@@ -113,10 +105,9 @@ impl Outcome {
         match self {
             Self::Dropped => None,
             Self::Prefix(length) => Some(word.cut(length as usize)),
-            Self::Stem { start, length } => Some(Term::within(
-                stems,
-                start as usize..start as usize + usize::from(length),
-            )),
+            Self::Stem { start, length } => {
+                Some(Term::within(stems, start as usize..start as usize + usize::from(length)))
+            }
         }
     }
 }

@@ -27,8 +27,7 @@ static STOP_LISTS: [(&str, &str); 15] = stop_lists![
 ];
 
 fn entries(list: &'static str) -> impl Iterator<Item = &'static str> + Clone {
-    list.lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// The stop words of a language.

@@ -98,11 +98,7 @@ pub fn push(out: &mut String, before: char, c: char, rest: &str) {
 
 /// Puts `mark` in its place among the marks that end `out`, unless it is there already.
 fn insert_mark(out: &mut String, mark: char) {
-    let stack = out
-        .char_indices()
-        .rev()
-        .take_while(|&(_, c)| rank(c) >= rank(mark))
-        .take(8);
+    let stack = out.char_indices().rev().take_while(|&(_, c)| rank(c) >= rank(mark)).take(8);
     if stack.clone().all(|(_, c)| c != mark) {
         let higher = stack.filter(|&(_, c)| rank(c) > rank(mark)).last();
         out.insert(higher.map_or(out.len(), |(at, _)| at), mark);
@@ -117,21 +113,12 @@ fn move_tone(stem: &str, glide: char, toned: char, rest: &str) -> Option<[Option
     ];
     let (vowel, tone) = toned_vowel(toned)?;
     let pair = (glide.to_ascii_lowercase(), vowel.to_ascii_lowercase());
-    let goes_on = rest
-        .chars()
-        .find(|&c| !is_invisible(c))
-        .is_some_and(char::is_alphabetic);
+    let goes_on = rest.chars().find(|&c| !is_invisible(c)).is_some_and(char::is_alphabetic);
     if goes_on || !matches!(pair, ('o', 'a' | 'e') | ('u', 'y')) {
         return None;
     }
-    let letters = stem
-        .char_indices()
-        .rev()
-        .take_while(|(_, c)| c.is_alphabetic())
-        .take(3);
+    let letters = stem.char_indices().rev().take_while(|(_, c)| c.is_alphabetic()).take(3);
     let onset = stem[letters.last().map_or(stem.len(), |(at, _)| at)..].to_lowercase();
     let moved = CanonicalComposition::new().compose(glide, tone)?;
-    ONSETS
-        .contains(&onset.as_str())
-        .then_some([Some(moved), Some(vowel)])
+    ONSETS.contains(&onset.as_str()).then_some([Some(moved), Some(vowel)])
 }

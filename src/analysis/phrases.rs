@@ -48,11 +48,7 @@ impl Phrases {
         for atom in self.atoms(phrase, words, &mut buffers.atoms) {
             let end = atom[1] as usize;
             let prefix = self.table.entry(phrase[..end].into());
-            *(if end == phrase.len() {
-                &mut prefix.is_phrase
-            } else {
-                &mut prefix.goes_on
-            }) = true;
+            *(if end == phrase.len() { &mut prefix.is_phrase } else { &mut prefix.goes_on }) = true;
         }
     }
 
@@ -114,14 +110,8 @@ impl Phrases {
             };
             let phrase = [atoms[atom][0], atoms[atom + length - 1][1]];
             // A match within one word changes nothing, or would break up a dictionary word.
-            around += words[around..]
-                .iter()
-                .take_while(|word| word[1] <= phrase[0])
-                .count();
-            if words
-                .get(around)
-                .is_some_and(|word| word[0] <= phrase[0] && phrase[1] <= word[1])
-            {
+            around += words[around..].iter().take_while(|word| word[1] <= phrase[0]).count();
+            if words.get(around).is_some_and(|word| word[0] <= phrase[0] && phrase[1] <= word[1]) {
                 atom += length;
                 continue;
             }
@@ -142,9 +132,7 @@ impl Phrases {
         for (count, atom) in atoms.iter().enumerate() {
             let so_far = Term::within(padded, range([atoms[0][0], atom[1]]));
             let prefix = self.table.get(so_far).copied().unwrap_or_default();
-            let owner = so_far
-                .strip_suffix(POSSESSIVE)
-                .filter(|_| self.takes_possessives);
+            let owner = so_far.strip_suffix(POSSESSIVE).filter(|_| self.takes_possessives);
             if prefix.is_phrase
                 || owner
                     .and_then(|owner| self.table.get(owner.into()))

@@ -18,33 +18,22 @@ pub struct Query {
 impl Query {
     /// The terms of `text` under an analyzer, or else `text` as one term.
     pub fn new(analyzer: Option<&Analyzer>, text: &str) -> Self {
-        analyzer.map_or_else(
-            || Self::verbatim(text),
-            |analyzer| Self::analyze(analyzer, text),
-        )
+        analyzer.map_or_else(|| Self::verbatim(text), |analyzer| Self::analyze(analyzer, text))
     }
 
     /// The terms of `text`.
     pub fn analyze(analyzer: &Analyzer, text: &str) -> Self {
         let mut terms = TermTable::default();
         analyzer.terms(text, |term| *terms.entry(term) += 1);
-        let finders = terms
-            .iter()
-            .map(|(term, _)| Finder::new(&*term).into_owned());
-        Self {
-            finders: (terms.len() <= MOST_TO_SEARCH).then(|| finders.collect()),
-            terms,
-        }
+        let finders = terms.iter().map(|(term, _)| Finder::new(&*term).into_owned());
+        Self { finders: (terms.len() <= MOST_TO_SEARCH).then(|| finders.collect()), terms }
     }
 
     /// One term, as written.
     fn verbatim(term: &str) -> Self {
         let mut terms = TermTable::default();
         *terms.entry(term.into()) = 1;
-        Self {
-            terms,
-            finders: None,
-        }
+        Self { terms, finders: None }
     }
 
     pub fn len(&self) -> usize {
@@ -95,11 +84,7 @@ impl Query {
             return length;
         }
         let mut length = 0u32;
-        let only = self
-            .terms()
-            .next()
-            .filter(|_| self.len() == 1)
-            .and_then(Term::packed);
+        let only = self.terms().next().filter(|_| self.len() == 1).and_then(Term::packed);
         match only {
             Some(_) => doc.terms(|term| {
                 length = length.saturating_add(1);

@@ -24,9 +24,7 @@ pub enum Preset {
 }
 
 fn stemmers() -> impl Iterator<Item = (&'static str, Algorithm)> + Clone {
-    Algorithm::all()
-        .iter()
-        .map(|&algorithm| (algorithm.name(), algorithm))
+    Algorithm::all().iter().map(|&algorithm| (algorithm.name(), algorithm))
 }
 
 fn presets() -> impl Iterator<Item = (&'static str, Preset)> + Clone {
@@ -37,8 +35,7 @@ fn presets() -> impl Iterator<Item = (&'static str, Preset)> + Clone {
         ("whitespace", Preset::Whitespace),
         ("sklearn_tokens", Preset::Sklearn),
     ];
-    own.into_iter()
-        .chain(stemmers().map(|(name, algorithm)| (name, Preset::Snowball(algorithm))))
+    own.into_iter().chain(stemmers().map(|(name, algorithm)| (name, Preset::Snowball(algorithm))))
 }
 
 /// A preset and the parts that differ from it.
@@ -49,11 +46,7 @@ pub struct AnalyzerSettings {
     pub digest: Option<String>,
     pub preset: Option<String>,
     /// A Snowball language; `none` or `false`; or `true` for the preset's.
-    #[serde(
-        default,
-        skip_serializing_if = "Option::is_none",
-        deserialize_with = "name_or_flag"
-    )]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "name_or_flag")]
     pub stem: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopwords: Option<Vec<String>>,
@@ -83,15 +76,10 @@ impl AnalyzerSettings {
     /// Reads a preset's name or JSON.
     pub fn parse(text: &str) -> Result<Self> {
         if !text.trim_start().starts_with('{') {
-            return Ok(Self {
-                preset: Some(text.to_owned()),
-                ..Self::default()
-            });
+            return Ok(Self { preset: Some(text.to_owned()), ..Self::default() });
         }
-        serde_json::from_str(text).map_err(|cause| Error::BadSettings {
-            what: "analyzer",
-            cause: cause.to_string(),
-        })
+        serde_json::from_str(text)
+            .map_err(|cause| Error::BadSettings { what: "analyzer", cause: cause.to_string() })
     }
 
     /// These settings, with `changes` on top.
@@ -119,17 +107,11 @@ impl AnalyzerSettings {
         let own = self.own_stemmer()?;
         match self.stem.as_deref() {
             None => Ok(own),
-            Some("true") => own
-                .map(Some)
-                .ok_or(Error::bad_value("stem", "must name a language")),
+            Some("true") => own.map(Some).ok_or(Error::bad_value("stem", "must name a language")),
             Some("false") => Ok(None),
             Some(name) => {
                 let languages = stemmers().map(|(name, algorithm)| (name, Some(algorithm)));
-                choose(
-                    "stemmer",
-                    name,
-                    [("none", None)].into_iter().chain(languages),
-                )
+                choose("stemmer", name, [("none", None)].into_iter().chain(languages))
             }
         }
     }
@@ -163,21 +145,12 @@ impl AnalyzerSettings {
         }
         self.ngrams.take_if(|size| *size == 1);
         if self.ngrams.is_some() && self.char_ngrams.is_some() {
-            return Err(Error::bad_value(
-                "char_ngrams",
-                "cannot be combined with ngrams",
-            ));
+            return Err(Error::bad_value("char_ngrams", "cannot be combined with ngrams"));
         }
-        for (name, list) in [
-            ("words", &mut self.words),
-            ("stopwords", &mut self.stopwords),
-        ] {
+        for (name, list) in [("words", &mut self.words), ("stopwords", &mut self.stopwords)] {
             let Some(list) = list else { continue };
             if list.len() > MAX_LIST_ENTRIES {
-                return Err(Error::too_large(
-                    name,
-                    format!("{MAX_LIST_ENTRIES} entries"),
-                ));
+                return Err(Error::too_large(name, format!("{MAX_LIST_ENTRIES} entries")));
             }
             if list.iter().any(|entry| entry.len() > super::LONGEST_TERM) {
                 return Err(Error::too_large(name, "255 bytes an entry"));
@@ -187,10 +160,8 @@ impl AnalyzerSettings {
         }
         self.words.take_if(|words| words.is_empty());
         let own = super::stopwords(name).into_iter().flatten();
-        self.stopwords.take_if(|list| {
-            list.iter()
-                .eq(own.collect::<std::collections::BTreeSet<_>>())
-        });
+        self.stopwords
+            .take_if(|list| list.iter().eq(own.collect::<std::collections::BTreeSet<_>>()));
         self.lowercase.take_if(|on| *on);
         self.unaccent.take_if(|on| !*on);
         Ok(self)
@@ -198,23 +169,14 @@ impl AnalyzerSettings {
 
     /// The settings in their one spelling, if they make an analyzer. This does not build it.
     pub fn checked(self) -> Result<Self> {
-        self.pattern
-            .as_deref()
-            .map(super::splitter::Splitter::pattern)
-            .transpose()?;
+        self.pattern.as_deref().map(super::splitter::Splitter::pattern).transpose()?;
         self.normalized()
     }
 
     /// The preset's name if nothing differs from it, or else JSON.
     pub fn spec(&self) -> String {
         match &self.preset {
-            Some(name)
-                if *self
-                    == (Self {
-                        preset: Some(name.clone()),
-                        ..Self::default()
-                    }) =>
-            {
+            Some(name) if *self == (Self { preset: Some(name.clone()), ..Self::default() }) => {
                 name.clone()
             }
             _ => self.json(),
@@ -239,6 +201,5 @@ impl AnalyzerSettings {
 
 /// The opening of an analyzer's JSON that holds its digest, if it has one.
 pub fn digest(json: &[u8]) -> Option<&[u8]> {
-    json.get(..DIGEST_END)
-        .filter(|opening| opening.starts_with(DIGEST_KEY.as_bytes()))
+    json.get(..DIGEST_END).filter(|opening| opening.starts_with(DIGEST_KEY.as_bytes()))
 }

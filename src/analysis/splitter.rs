@@ -27,22 +27,16 @@ pub enum Splitter {
 impl Splitter {
     pub fn pattern(pattern: &str) -> Result<Self> {
         if pattern.len() > MAX_PATTERN_BYTES {
-            return Err(Error::too_large(
-                "pattern",
-                format!("{MAX_PATTERN_BYTES} bytes"),
-            ));
+            return Err(Error::too_large("pattern", format!("{MAX_PATTERN_BYTES} bytes")));
         }
         let config = Regex::config().nfa_size_limit(Some(MAX_COMPILED_BYTES));
         let regex =
-            Regex::builder()
-                .configure(config)
-                .build(pattern)
-                .map_err(|error| match error.syntax_error() {
-                    Some(syntax) => Error::BadPattern {
-                        cause: syntax.to_string(),
-                    },
+            Regex::builder().configure(config).build(pattern).map_err(|error| {
+                match error.syntax_error() {
+                    Some(syntax) => Error::BadPattern { cause: syntax.to_string() },
                     None => Error::too_large("pattern", "10 MB once compiled"),
-                })?;
+                }
+            })?;
         Ok(Self::Pattern(regex))
     }
 
@@ -101,10 +95,7 @@ fn matches(regex: &Regex, text: &str, words: &mut Vec<Span>) {
                     regex.search_captures(&input.span(found.span()), captures);
                     captures.get_group(1)
                 });
-                words.extend(
-                    word.filter(|word| !word.is_empty())
-                        .map(|word| span(word.range())),
-                );
+                words.extend(word.filter(|word| !word.is_empty()).map(|word| span(word.range())));
                 at = text.ceil_char_boundary(found.end() + usize::from(found.is_empty()));
             }
         }

@@ -7,9 +7,7 @@ use super::*;
 fn terms(spec: &str, text: &str) -> String {
     let mut terms = Vec::new();
     let analyzer = Analyzer::parse(spec).unwrap();
-    analyzer.terms(text, |term| {
-        terms.push(String::from_utf8(term.to_vec()).unwrap())
-    });
+    analyzer.terms(text, |term| terms.push(String::from_utf8(term.to_vec()).unwrap()));
     terms.join("|")
 }
 
@@ -17,23 +15,11 @@ fn terms(spec: &str, text: &str) -> String {
 fn standard_gives_one_spelling_to_what_reads_the_same() {
     for (text, expected) in [
         ("İZMİR İzmir i\u{307}zmir LINK", "izmir|izmir|izmir|link"),
-        (
-            "ＡＢＣ１ ｶﾒﾗ ﬁne Straße ΟΔΟΣ οδος",
-            "abc1|カメラ|fine|strasse|οδοσ|οδοσ",
-        ),
-        (
-            "don’t “go”\u{a0}so\u{ad}on\r\n\u{feff}Acme™",
-            "don't|go|soon|acme",
-        ),
-        (
-            "đie\u{323}\u{302}n khoẻ KHOẺ hoà thuỷ",
-            "điện|khỏe|khỏe|hòa|thủy",
-        ),
+        ("ＡＢＣ１ ｶﾒﾗ ﬁne Straße ΟΔΟΣ οδος", "abc1|カメラ|fine|strasse|οδοσ|οδοσ"),
+        ("don’t “go”\u{a0}so\u{ad}on\r\n\u{feff}Acme™", "don't|go|soon|acme"),
+        ("đie\u{323}\u{302}n khoẻ KHOẺ hoà thuỷ", "điện|khỏe|khỏe|hòa|thủy"),
         ("quý hoàn giá Chloé", "quý|hoàn|giá|chloé"),
-        (
-            "เเมว น\u{e4d}\u{e49}า นำ\u{e49} ท\u{e48}\u{e35}\u{e48}",
-            "แมว|น้ำ|น้ำ|ที่",
-        ),
+        ("เเมว น\u{e4d}\u{e49}า นำ\u{e49} ท\u{e48}\u{e35}\u{e48}", "แมว|น้ำ|น้ำ|ที่"),
         ("CO₂ 1\u{fe0f}\u{20e3}", "co2|1"),
         ("हिन्दी भाषा", "हिन्दी|भाषा"),
     ] {
@@ -44,20 +30,11 @@ fn standard_gives_one_spelling_to_what_reads_the_same() {
 #[test]
 fn standard_cuts_at_word_boundaries() {
     for (text, expected) in [
-        (
-            "ana.lee@shop.example/faq?id=7",
-            "ana|lee|shop|example|faq|id|7",
-        ),
-        (
-            "v2.10.3 1,000 note:urgent U.S.A. u.s.army",
-            "v2.10.3|1,000|note|urgent|u.s.a|u.s|army",
-        ),
+        ("ana.lee@shop.example/faq?id=7", "ana|lee|shop|example|faq|id|7"),
+        ("v2.10.3 1,000 note:urgent U.S.A. u.s.army", "v2.10.3|1,000|note|urgent|u.s.a|u.s|army"),
         ("ก.พ. ถึง มี.ค. 猫.犬", "ก.พ|ถึง|มี.ค|猫|犬"),
         ("C++ ___ _x_ l'été — ok😀go", "c|_x_|l'été|ok|go"),
-        (
-            "ฉันกินข้าวiPhone15猫が好きです",
-            "ฉัน|กิน|ข้าว|iphone15|猫|が|好き|です",
-        ),
+        ("ฉันกินข้าวiPhone15猫が好きです", "ฉัน|กิน|ข้าว|iphone15|猫|が|好き|です"),
     ] {
         assert_eq!(terms("standard", text), expected);
     }
@@ -68,31 +45,11 @@ fn standard_cuts_at_word_boundaries() {
 #[test]
 fn presets_and_settings_do_what_they_say() {
     for (spec, text, expected) in [
-        (
-            "english",
-            "The U.S. businesses aren't running",
-            "u.s|busi|aren't|run",
-        ),
-        (
-            r#"{"preset":"turkish","stem":false}"#,
-            "ILIK İz I\u{307}z",
-            "ılık|iz|iz",
-        ),
-        (
-            "vietnamese",
-            "Tôi sẽ tập\r\n trung vào Y  TẾ",
-            "tập trung|y tế",
-        ),
-        (
-            r#"{"preset":"vietnamese","unaccent":true}"#,
-            "Tôi, đã, đá, tối, y te",
-            "da|toi|y te",
-        ),
-        (
-            r#"{"preset":"french","unaccent":true,"stem":false}"#,
-            "sûr sur mais maïs",
-            "sur|mais",
-        ),
+        ("english", "The U.S. businesses aren't running", "u.s|busi|aren't|run"),
+        (r#"{"preset":"turkish","stem":false}"#, "ILIK İz I\u{307}z", "ılık|iz|iz"),
+        ("vietnamese", "Tôi sẽ tập\r\n trung vào Y  TẾ", "tập trung|y tế"),
+        (r#"{"preset":"vietnamese","unaccent":true}"#, "Tôi, đã, đá, tối, y te", "da|toi|y te"),
+        (r#"{"preset":"french","unaccent":true,"stem":false}"#, "sûr sur mais maïs", "sur|mais"),
         (
             r#"{"preset":"english","words":["ada king","iPhones"]}"#,
             "Ada King’s iPhones's",
@@ -100,32 +57,16 @@ fn presets_and_settings_do_what_they_say() {
         ),
         ("whitespace", "C++ is\u{a0}Fun!", "c++|is|fun!"),
         ("sklearn_tokens", "İZMİR D ข้าว ขาว a_", "zmi|าว|ขาว|a_"),
-        (
-            r#"{"unaccent":true}"#,
-            "Điện thoại œuf ข้าว",
-            "dien|thoai|oeuf|ข้าว",
-        ),
+        (r#"{"unaccent":true}"#, "Điện thoại œuf ข้าว", "dien|thoai|oeuf|ข้าว"),
         (r#"{"lowercase":false}"#, "Éa HOÀ", "Éa|HÒA"),
         (
             r#"{"words":["C++","C#","new york","new york city"]}"#,
             "C++, C# C. New\nYork City; new, york",
             "c++|c#|c|new york city|new|york",
         ),
-        (
-            r#"{"preset":"english","words":["IT","Windows"]}"#,
-            "it windows doors",
-            "it|windows|door",
-        ),
-        (
-            r#"{"words":["กิน ข้าว","ขา"]}"#,
-            "ฉันกินข้าวสีขาว",
-            "ฉัน|กินข้าว|สี|ขาว",
-        ),
-        (
-            r#"{"ngrams":2,"stopwords":["of"]}"#,
-            "a b, c of d e",
-            "a|b|a b|c|d|e|d e",
-        ),
+        (r#"{"preset":"english","words":["IT","Windows"]}"#, "it windows doors", "it|windows|door"),
+        (r#"{"words":["กิน ข้าว","ขา"]}"#, "ฉันกินข้าวสีขาว", "ฉัน|กินข้าว|สี|ขาว"),
+        (r#"{"ngrams":2,"stopwords":["of"]}"#, "a b, c of d e", "a|b|a b|c|d|e|d e"),
         (
             r#"{"preset":"sklearn_tokens","ngrams":2,"stopwords":["of"]}"#,
             "aa, of bb",
@@ -141,14 +82,8 @@ fn presets_and_settings_do_what_they_say() {
 #[test]
 fn equal_settings_have_one_spec() {
     let spec = |text| Analyzer::parse(text).unwrap().spec().to_owned();
-    assert_eq!(
-        spec(r#"{"preset":"English","stem":"english","ngrams":1,"words":[]}"#),
-        "english"
-    );
-    assert_eq!(
-        spec(r#"{"words":["b","a","b"]}"#),
-        spec(r#"{ "words": ["a", "b"] }"#)
-    );
+    assert_eq!(spec(r#"{"preset":"English","stem":"english","ngrams":1,"words":[]}"#), "english");
+    assert_eq!(spec(r#"{"words":["b","a","b"]}"#), spec(r#"{ "words": ["a", "b"] }"#));
 }
 
 #[test]
@@ -217,11 +152,6 @@ proptest! {
 fn places_are_in_the_original_text() {
     let text = "ＡＢ  ﬁne\u{200b}ly\r\nkhoe\u{309} เเมวกิน İz";
     let mut found = Vec::new();
-    Analyzer::parse("standard")
-        .unwrap()
-        .tokens(text, |token| found.push(&text[token.place]));
-    assert_eq!(
-        found,
-        ["ＡＢ", "ﬁne\u{200b}ly", "khoe\u{309}", "เเมว", "กิน", "İz"]
-    );
+    Analyzer::parse("standard").unwrap().tokens(text, |token| found.push(&text[token.place]));
+    assert_eq!(found, ["ＡＢ", "ﬁne\u{200b}ly", "khoe\u{309}", "เเมว", "กิน", "İz"]);
 }

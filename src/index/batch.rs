@@ -85,10 +85,7 @@ impl Batch {
             self.cells[seen.end as usize - 1] += 1;
         } else {
             self.cells.push(id << 8 | 1);
-            *seen = Seen {
-                cells: seen.cells + 1,
-                end: self.cells.len() as u32,
-            };
+            *seen = Seen { cells: seen.cells + 1, end: self.cells.len() as u32 };
         }
     }
 
@@ -103,27 +100,18 @@ impl Batch {
         if self.terms.len() > MAX_ID {
             return Err(Error::Limit("a document has too many distinct terms"));
         }
-        self.entries.push(Entry {
-            tid,
-            length,
-            end: self.cells.len() as u32,
-        });
+        self.entries.push(Entry { tid, length, end: self.cells.len() as u32 });
         Ok(())
     }
 
     /// The `nth` entry's TID, length and cells.
     pub fn entry(&self, nth: usize) -> (Tid, u32, impl ExactSizeIterator<Item = (Term<'_>, u8)>) {
-        let cells = self
-            .cells_of(nth)
-            .iter()
-            .map(|&cell| (self.terms.term(cell >> 8), cell as u8));
+        let cells = self.cells_of(nth).iter().map(|&cell| (self.terms.term(cell >> 8), cell as u8));
         (self.entries[nth].tid, self.entries[nth].length, cells)
     }
 
     fn cells_of(&self, nth: usize) -> &[u32] {
-        let start = nth
-            .checked_sub(1)
-            .map_or(0, |before| self.entries[before].end);
+        let start = nth.checked_sub(1).map_or(0, |before| self.entries[before].end);
         &self.cells[start as usize..self.entries[nth].end as usize]
     }
 

@@ -49,9 +49,7 @@ impl Bitmap {
 
     #[inline]
     pub fn contains(&self, value: u32) -> bool {
-        self.0
-            .get(value as usize / 8)
-            .is_some_and(|byte| byte >> (value % 8) & 1 == 1)
+        self.0.get(value as usize / 8).is_some_and(|byte| byte >> (value % 8) & 1 == 1)
     }
 
     #[inline]
@@ -69,9 +67,7 @@ impl Bitmap {
         let rest = self.0.get(byte..).unwrap_or_default();
         match rest.first_chunk() {
             Some(word) => u64::from_le_bytes(*word),
-            None => rest
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+            None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
         }
     }
 

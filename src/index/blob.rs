@@ -47,20 +47,12 @@ impl Blob {
     }
 
     pub fn pages(&self) -> u64 {
-        self.extents
-            .iter()
-            .map(|extent| u64::from(extent.pages))
-            .sum()
+        self.extents.iter().map(|extent| u64::from(extent.pages)).sum()
     }
 
     pub fn validate(&self, page_size: usize) -> Result<()> {
-        self.extents
-            .iter()
-            .try_for_each(|extent| extent.validate())?;
-        ensure(
-            self.size <= self.pages() * (page_size - HEADER) as u64,
-            OUTSIDE,
-        )
+        self.extents.iter().try_for_each(|extent| extent.validate())?;
+        ensure(self.size <= self.pages() * (page_size - HEADER) as u64, OUTSIDE)
     }
 
     /// The number in the file of the blob's `nth` page.
@@ -100,10 +92,7 @@ impl Blob {
 
     /// Compares each page with its checksum. Queries skip this: they read a few bytes of a page.
     pub fn verify(&self, pages: &dyn Pages) -> Result<()> {
-        let numbers = self
-            .extents
-            .iter()
-            .flat_map(|extent| extent.start..extent.end());
+        let numbers = self.extents.iter().flat_map(|extent| extent.start..extent.end());
         for page in numbers {
             interrupt::check();
             read_owned(pages, page, self.id, |bytes| {
@@ -128,13 +117,7 @@ impl<'a> Reader<'a> {
     const LEAST_AHEAD: u64 = 256;
 
     pub fn new(pages: &'a dyn Pages, blob: &'a Blob) -> Self {
-        Self {
-            pages,
-            blob,
-            start: 0,
-            buffer: Vec::new(),
-            ahead: Self::LEAST_AHEAD,
-        }
+        Self { pages, blob, start: 0, buffer: Vec::new(), ahead: Self::LEAST_AHEAD }
     }
 
     #[inline]
@@ -151,11 +134,7 @@ impl<'a> Reader<'a> {
     fn fill(&mut self, offset: u64, size: u64) -> Result<()> {
         let page_size = self.pages.page_size() as u64;
         let is_near = offset.wrapping_sub(self.start) < self.buffer.len() as u64 + self.ahead;
-        self.ahead = if is_near {
-            (4 * self.ahead).min(page_size)
-        } else {
-            Self::LEAST_AHEAD
-        };
+        self.ahead = if is_near { (4 * self.ahead).min(page_size) } else { Self::LEAST_AHEAD };
         let size = size.max(self.ahead.min(self.blob.size.saturating_sub(offset)));
         self.start = offset;
         self.buffer.clear();
@@ -176,13 +155,7 @@ impl<'a> Writer<'a> {
     /// Continues `blob`, which is empty or was paused, up to about `expected` bytes in all.
     pub fn new(space: Space<'a>, blob: Blob, expected: u64) -> Self {
         let page_size = space.pages().page_size();
-        Self {
-            space,
-            blob,
-            expected,
-            page_size,
-            page: vec![0; HEADER],
-        }
+        Self { space, blob, expected, page_size, page: vec![0; HEADER] }
     }
 
     pub fn position(&self) -> u64 {
@@ -211,10 +184,7 @@ impl<'a> Writer<'a> {
     pub fn finish(self) -> Result<Blob> {
         let size = self.position();
         let mut left = size.div_ceil(self.room());
-        let mut blob = Blob {
-            size,
-            ..self.pause()?
-        };
+        let mut blob = Blob { size, ..self.pause()? };
         blob.extents.retain_mut(|extent| {
             extent.pages = left.min(extent.pages.into()) as u32;
             left -= u64::from(extent.pages);
@@ -242,10 +212,7 @@ impl<'a> Writer<'a> {
 
     /// Adds pages to the `written` ones, and returns the first.
     fn grow(&mut self, written: u64) -> Result<u32> {
-        let total = self
-            .expected
-            .div_ceil(self.room())
-            .max(written + written / 8 + 1);
+        let total = self.expected.div_ceil(self.room()).max(written + written / 8 + 1);
         let [left, total] = [total - written, total].map(|n| n.try_into().unwrap_or(u32::MAX));
         let (extent, id) = self.space.reserve(left, total)?;
         if self.blob.extents.is_empty() {

@@ -111,19 +111,13 @@ impl Block {
             let groups = self.docs.as_chunks::<16>().0;
             let group = groups[..7].iter().filter(|group| group[15] < doc).count();
             let nth = group * 16
-                + groups[group]
-                    .iter()
-                    .map(|&other| u32::from(other < doc))
-                    .sum::<u32>() as usize;
+                + groups[group].iter().map(|&other| u32::from(other < doc)).sum::<u32>() as usize;
             return (nth, self.docs[nth % BLOCK] == doc);
         }
         let bit = (doc - self.origin) as usize;
         let word = self.words[bit / 64];
         let before = (word & ((1 << (bit % 64)) - 1)).count_ones() as usize;
-        (
-            usize::from(self.ranks[bit / 64]) + before,
-            word >> (bit % 64) & 1 == 1,
-        )
+        (usize::from(self.ranks[bit / 64]) + before, word >> (bit % 64) & 1 == 1)
     }
 
     /// The count in `doc`, which lies within the block's range.
@@ -142,14 +136,9 @@ impl Block {
         if self.is_bitmap {
             let words = self.words[..self.len].iter().enumerate();
             let first = self.origin as usize / 8;
-            words
-                .map(|(at, word)| (word & set.word_at(first + at * 8)).count_ones())
-                .sum::<u32>()
+            words.map(|(at, word)| (word & set.word_at(first + at * 8)).count_ones()).sum::<u32>()
         } else {
-            self.docs[..self.len]
-                .iter()
-                .map(|&doc| u32::from(set.contains(doc)))
-                .sum()
+            self.docs[..self.len].iter().map(|&doc| u32::from(set.contains(doc))).sum()
         }
     }
 
@@ -157,11 +146,7 @@ impl Block {
     #[inline]
     pub fn for_each(&self, low: u32, high: u32, visit: &mut impl FnMut(u32, u32)) {
         let low = low.max(self.origin);
-        let mut nth = if low == self.origin {
-            0
-        } else {
-            self.rank(low).0
-        };
+        let mut nth = if low == self.origin { 0 } else { self.rank(low).0 };
         if !self.is_bitmap {
             for (&doc, nth) in self.docs[nth..self.len].iter().zip(nth..) {
                 if doc >= high {
@@ -249,16 +234,9 @@ impl Block {
         (self.is_bitmap, self.origin, self.len, self.count_width) = (false, base, len, 32);
         self.docs.fill(u32::MAX);
         let mut most = 0;
-        for (doc, stored) in self.docs[..len]
-            .iter_mut()
-            .zip(self.counts.as_chunks_mut().0)
-        {
+        for (doc, stored) in self.docs[..len].iter_mut().zip(self.counts.as_chunks_mut().0) {
             let gap: u32 = codec::take(&mut bytes)?;
-            let count: u32 = if gap & 1 == 1 {
-                codec::take(&mut bytes)?
-            } else {
-                1
-            };
+            let count: u32 = if gap & 1 == 1 { codec::take(&mut bytes)? } else { 1 };
             *doc = base + (gap >> 1);
             ensure(*doc < entries && count > 0, MALFORMED)?;
             *stored = (count - 1).to_le_bytes();

@@ -73,13 +73,8 @@ impl<'a> Builder<'a> {
             self.merge_runs(space)?
         };
         let next_id = next_page.get().into();
-        let mut meta = Meta {
-            build_id: self.build_id,
-            next_id,
-            label,
-            segments,
-            ..Meta::default()
-        };
+        let mut meta =
+            Meta { build_id: self.build_id, next_id, label, segments, ..Meta::default() };
         let mut page = vec![0; self.pages.metapage_size()];
         meta.encode(&mut page)?;
         self.pages.write(0, &page);
@@ -88,10 +83,8 @@ impl<'a> Builder<'a> {
 
     fn spill(&mut self) -> Result<()> {
         if self.batch.len() > 0 {
-            self.runs.push(
-                self.batch
-                    .write(Space::Private(self.scratch, &self.next_scratch_page))?,
-            );
+            self.runs
+                .push(self.batch.write(Space::Private(self.scratch, &self.next_scratch_page))?);
             self.batch = Batch::default();
             self.policy = Policy::new(&self.runs, self.memory, self.pages.page_size());
         }
@@ -103,9 +96,7 @@ impl<'a> Builder<'a> {
             let (groups, is_last_pass) = self.policy.group_runs(&self.runs);
             let scratch = Space::Private(self.scratch, &self.next_scratch_page);
             let target = if is_last_pass { space } else { scratch };
-            let merged = groups
-                .into_iter()
-                .map(|group| merge::whole(self.scratch, group, target));
+            let merged = groups.into_iter().map(|group| merge::whole(self.scratch, group, target));
             let merged = merged.collect::<Result<_>>()?;
             if is_last_pass {
                 return Ok(merged);

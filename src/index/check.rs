@@ -19,10 +19,7 @@ pub struct Digest {
 impl Digest {
     pub fn of(doc: Option<&str>, analyzer: &Analyzer) -> Self {
         let Some(doc) = doc else {
-            return Self {
-                length: NULL_LENGTH,
-                hash: 0,
-            };
+            return Self { length: NULL_LENGTH, hash: 0 };
         };
         let mut digest = Self::default();
         analyzer.terms(doc, |term| digest.add(hash(&term), 1));
@@ -37,10 +34,7 @@ impl Digest {
     /// The digest of an entry whose counts should add up to its recorded `length`.
     fn with_length(self, length: u32) -> Result<Self> {
         let terms = if length == NULL_LENGTH { 0 } else { length };
-        ensure(
-            self.length == terms,
-            "an entry's counts do not add up to its length",
-        )?;
+        ensure(self.length == terms, "an entry's counts do not add up to its length")?;
         Ok(Self { length, ..self })
     }
 }
@@ -54,10 +48,7 @@ impl View {
     /// with the digest of its postings, for the caller to compare with the row.
     pub fn check(&self, pages: &dyn Pages, entry: &mut dyn FnMut(Tid, Digest)) -> Result<()> {
         let owned = self.meta.owned();
-        ensure(
-            owned.is_sorted_by(|a, b| a.end() <= b.start),
-            "a page has two owners",
-        )?;
+        ensure(owned.is_sorted_by(|a, b| a.end() <= b.start), "a page has two owners")?;
         self.meta.label.verify(pages)?;
         // Writers replace the smallest segments soonest.
         let mut segments: Vec<_> = self.meta.segments.iter().collect();
@@ -82,10 +73,7 @@ fn check_segment(
     segment: &Segment,
     entry: &mut dyn FnMut(Tid, Digest),
 ) -> Result<()> {
-    segment
-        .blobs()
-        .into_iter()
-        .try_for_each(|blob| blob.verify(pages))?;
+    segment.blobs().into_iter().try_for_each(|blob| blob.verify(pages))?;
     let lengths = segment.lengths(pages)?;
     let dead = segment.dead_docs(pages)?;
     let mut digests = recount(pages, segment)?;
@@ -133,9 +121,7 @@ fn recount(pages: &dyn Pages, segment: &Segment) -> Result<Vec<Digest>> {
         ensure(found == Some(list.offset), "a term cannot be looked up")?;
         postings.open(list)?;
         postings.verify_bounds()?;
-        postings.for_each(0, u32::MAX, |doc, count| {
-            digests[doc as usize].add(hash, count)
-        })?;
+        postings.for_each(0, u32::MAX, |doc, count| digests[doc as usize].add(hash, count))?;
         has_term = terms.advance()?;
     }
     Ok(digests)

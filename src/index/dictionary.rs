@@ -69,8 +69,7 @@ impl Node {
         }
         let sizes: usize = codec::take(rest)?;
         self.term.truncate(sizes & MAX_SHARED);
-        self.term
-            .extend_from_slice(codec::take_slice(rest, sizes >> 4)?);
+        self.term.extend_from_slice(codec::take_slice(rest, sizes >> 4)?);
         self.offset = self.offset.wrapping_add(self.figures.1);
         self.figures = (codec::take(rest)?, codec::take(rest)?);
         self.done = self.bytes.len() - rest.len();
@@ -89,11 +88,7 @@ impl Node {
 
     fn list(&self) -> List {
         let df = self.figures.0.try_into().unwrap_or(u32::MAX);
-        List {
-            df,
-            offset: self.offset,
-            size: self.figures.1,
-        }
+        List { df, offset: self.offset, size: self.figures.1 }
     }
 }
 
@@ -109,13 +104,7 @@ pub struct Terms<'a> {
 
 impl<'a> Terms<'a> {
     pub fn new(pages: &'a dyn Pages, blob: &'a Blob, root: Root) -> Self {
-        Self {
-            pages,
-            blob,
-            root,
-            path: Vec::new(),
-            previous: Vec::new(),
-        }
+        Self { pages, blob, root, path: Vec::new(), previous: Vec::new() }
     }
 
     /// The term that a successful [`Self::seek`] or [`Self::advance`] came to.
@@ -143,8 +132,7 @@ impl<'a> Terms<'a> {
 
     /// Moves to the first term that is not before `term`, if there is one.
     pub fn seek(&mut self, term: &[u8]) -> Result<bool> {
-        self.path
-            .resize_with(self.root.height.into(), Node::default);
+        self.path.resize_with(self.root.height.into(), Node::default);
         let place = (self.root.offset, self.root.size);
         Ok(self.root.height > 0 && self.descend(self.path.len(), place, term)?)
     }
@@ -167,10 +155,7 @@ impl<'a> Terms<'a> {
         for level in 0..self.path.len() {
             if self.path[level].advance()? {
                 self.descend(level, self.path[level].figures, b"")?;
-                ensure(
-                    self.previous.iter().lt(self.term()),
-                    "a dictionary is out of order",
-                )?;
+                ensure(self.previous.iter().lt(self.term()), "a dictionary is out of order")?;
                 return Ok(true);
             }
         }
@@ -220,11 +205,7 @@ impl DictionaryWriter {
         };
         let offset = out.position();
         out.write(&root.bytes)?;
-        Ok(Root {
-            height: self.path.len() as u8,
-            offset,
-            size: root.bytes.len() as u64,
-        })
+        Ok(Root { height: self.path.len() as u8, offset, size: root.bytes.len() as u64 })
     }
 
     fn node(&mut self, level: usize) -> &mut OpenNode {

@@ -22,19 +22,11 @@ pub struct TidRange {
 record!(TidRange: first_block, last_block, offset_bits);
 
 impl TidRange {
-    pub const EMPTY: Self = Self {
-        first_block: u32::MAX,
-        last_block: 0,
-        offset_bits: 0,
-    };
+    pub const EMPTY: Self = Self { first_block: u32::MAX, last_block: 0, offset_bits: 0 };
 
     pub fn of(tid: Tid) -> Self {
         let offset_bits = bits::width(tid.offset().into());
-        Self {
-            first_block: tid.block(),
-            last_block: tid.block(),
-            offset_bits,
-        }
+        Self { first_block: tid.block(), last_block: tid.block(), offset_bits }
     }
 
     pub fn union(self, other: Self) -> Self {
@@ -57,14 +49,8 @@ impl TidRange {
     #[inline]
     fn unpack(self, field: u64) -> Result<Tid> {
         let block = (field >> self.offset_bits) + u64::from(self.first_block);
-        ensure(
-            block <= self.last_block.into(),
-            "a row's address is out of range",
-        )?;
-        Ok(Tid::new(
-            block as u32,
-            (field & ((1 << self.offset_bits) - 1)) as u16,
-        ))
+        ensure(block <= self.last_block.into(), "a row's address is out of range")?;
+        Ok(Tid::new(block as u32, (field & ((1 << self.offset_bits) - 1)) as u16))
     }
 }
 
@@ -173,19 +159,12 @@ pub struct Tids<'a> {
 
 impl<'a> Tids<'a> {
     pub fn new(pages: &'a dyn Pages, blob: &'a Blob, documents: &'a Documents) -> Self {
-        Self {
-            documents,
-            reader: Reader::new(pages, blob),
-        }
+        Self { documents, reader: Reader::new(pages, blob) }
     }
 
     #[inline]
     fn field(&mut self, bit: u64, width: u32) -> Result<u64> {
-        Ok(bits::field(
-            self.reader.get(bit / 8, 8)?,
-            (bit % 8) as usize,
-            width,
-        ))
+        Ok(bits::field(self.reader.get(bit / 8, 8)?, (bit % 8) as usize, width))
     }
 
     #[inline]
@@ -208,14 +187,8 @@ impl<'a> Tids<'a> {
         }
         let bit = documents.pair_bit(nth);
         let tid = self.tid_at(bit)?;
-        let doc = self.field(
-            bit + u64::from(documents.range.width()),
-            documents.doc_width(),
-        )?;
-        ensure(
-            doc < documents.entries.into(),
-            "an entry's number is out of range",
-        )?;
+        let doc = self.field(bit + u64::from(documents.range.width()), documents.doc_width())?;
+        ensure(doc < documents.entries.into(), "an entry's number is out of range")?;
         Ok(Some((tid, doc as u32)))
     }
 
@@ -269,18 +242,8 @@ pub struct DocumentsWriter<'w, 'a> {
 
 impl<'w, 'a> DocumentsWriter<'w, 'a> {
     pub fn new(out: &'w mut Writer<'a>, entries: u32, range: TidRange) -> Self {
-        let documents = Documents {
-            entries,
-            range,
-            lengths_size: 0,
-        };
-        Self {
-            out,
-            documents,
-            packer: Packer::default(),
-            bytes: Vec::new(),
-            runs: Vec::new(),
-        }
+        let documents = Documents { entries, range, lengths_size: 0 };
+        Self { out, documents, packer: Packer::default(), bytes: Vec::new(), runs: Vec::new() }
     }
 
     pub fn push(&mut self, length: u32, tid: Tid) -> Result<()> {
@@ -293,15 +256,13 @@ impl<'w, 'a> DocumentsWriter<'w, 'a> {
 
     pub fn push_pair(&mut self, tid: Tid, doc: u32) -> Result<()> {
         self.push_tid(tid)?;
-        self.packer
-            .push(&mut self.bytes, doc.into(), self.documents.doc_width());
+        self.packer.push(&mut self.bytes, doc.into(), self.documents.doc_width());
         Ok(())
     }
 
     fn push_tid(&mut self, tid: Tid) -> Result<()> {
         let range = self.documents.range;
-        self.packer
-            .push(&mut self.bytes, range.pack(tid), range.width());
+        self.packer.push(&mut self.bytes, range.pack(tid), range.width());
         if self.bytes.len() >= 4096 {
             self.out.write(&self.bytes)?;
             self.bytes.clear();
@@ -319,15 +280,7 @@ impl<'w, 'a> DocumentsWriter<'w, 'a> {
         self.runs.put(&mut self.bytes);
         self.out.write(&self.bytes)?;
         let mut tally = Tally::default();
-        self.runs
-            .iter()
-            .for_each(|run| tally.count(run.length, run.end.into()));
-        Ok((
-            Documents {
-                lengths_size: self.out.position() - start,
-                ..self.documents
-            },
-            tally,
-        ))
+        self.runs.iter().for_each(|run| tally.count(run.length, run.end.into()));
+        Ok((Documents { lengths_size: self.out.position() - start, ..self.documents }, tally))
     }
 }

@@ -38,12 +38,8 @@ impl Hidden {
     /// Replaces the block's hidden offsets, which ascend. Those with no live entry have no effect.
     pub fn set(&mut self, block: u32, offsets: &[u16]) {
         let old: Vec<u16> = self.tids.block(block).collect();
-        let gone = old
-            .iter()
-            .filter(|offset| offsets.binary_search(offset).is_err());
-        let new = offsets
-            .iter()
-            .filter(|offset| old.binary_search(offset).is_err());
+        let gone = old.iter().filter(|offset| offsets.binary_search(offset).is_err());
+        let new = offsets.iter().filter(|offset| old.binary_search(offset).is_err());
         for tid in gone.chain(new).map(|&offset| Tid::new(block, offset)) {
             self.tids.toggle(tid);
             if self.changes.len() == MAX_LOG {
@@ -66,17 +62,14 @@ impl Hidden {
 
     /// Leaves a current mask for each of `segments` and for no other.
     fn follow(&mut self, pages: &dyn Pages, segments: &[Segment]) -> Result<()> {
-        self.masks
-            .retain(|key, _| segments.iter().any(|segment| *key == key_of(segment)));
+        self.masks.retain(|key, _| segments.iter().any(|segment| *key == key_of(segment)));
         self.changes.sort_unstable();
         for segment in segments {
             // A mask is out of the map while it changes, so a failure only loses it.
             let mask = match self.masks.remove(&key_of(segment)) {
                 Some(mut mask) => {
-                    let next = |from| {
-                        self.changes
-                            .get(self.changes.partition_point(|&tid| tid < from))
-                    };
+                    let next =
+                        |from| self.changes.get(self.changes.partition_point(|&tid| tid < from));
                     mask.patch(pages, segment, &self.tids, |from| next(from).copied())?;
                     mask
                 }
@@ -103,9 +96,7 @@ struct TidSet(BTreeMap<u64, u64>);
 
 impl TidSet {
     fn contains(&self, tid: Tid) -> bool {
-        self.0
-            .get(&(tid.0 / 64))
-            .is_some_and(|word| word >> (tid.0 % 64) & 1 == 1)
+        self.0.get(&(tid.0 / 64)).is_some_and(|word| word >> (tid.0 % 64) & 1 == 1)
     }
 
     fn toggle(&mut self, tid: Tid) {
@@ -118,11 +109,7 @@ impl TidSet {
 
     fn from(&self, first: Tid) -> impl Iterator<Item = Tid> {
         self.0.range(first.0 / 64..).flat_map(move |(&key, &word)| {
-            let wanted = if key == first.0 / 64 {
-                u64::MAX << (first.0 % 64)
-            } else {
-                u64::MAX
-            };
+            let wanted = if key == first.0 / 64 { u64::MAX << (first.0 % 64) } else { u64::MAX };
             bits::ones(word & wanted).map(move |bit| Tid(key * 64 + u64::from(bit)))
         })
     }
@@ -132,9 +119,7 @@ impl TidSet {
     }
 
     fn block(&self, block: u32) -> impl Iterator<Item = u16> {
-        self.from(Tid::new(block, 0))
-            .take_while(move |tid| tid.block() == block)
-            .map(Tid::offset)
+        self.from(Tid::new(block, 0)).take_while(move |tid| tid.block() == block).map(Tid::offset)
     }
 }
 
@@ -188,8 +173,7 @@ impl Mask {
             let is_hidden = hidden.contains(tid);
             if self.docs.contains(doc) != is_hidden {
                 self.docs.toggle(doc);
-                self.correction
-                    .count(length, if is_hidden { -1 } else { 1 });
+                self.correction.count(length, if is_hidden { -1 } else { 1 });
                 if self.log.len() == MAX_LOG {
                     self.forget();
                 }
@@ -247,17 +231,11 @@ impl View {
     ) -> Result<Statistics> {
         hidden.follow(pages, &self.meta.segments)?;
         let entries = self.pending.entries.iter();
-        let is_visible: Vec<bool> = entries
-            .map(|entry| !hidden.tids.contains(entry.tid))
-            .collect();
+        let is_visible: Vec<bool> = entries.map(|entry| !hidden.tids.contains(entry.tid)).collect();
         let mut tally = self.tally(|nth| is_visible[nth]);
         let terms = self.find(pages, terms)?;
         let visible = |found: &Rc<Found>| {
-            found
-                .pending
-                .iter()
-                .filter(|&&(nth, _)| is_visible[nth])
-                .count() as u64
+            found.pending.iter().filter(|&&(nth, _)| is_visible[nth]).count() as u64
         };
         let mut doc_freqs: Vec<u64> = terms.iter().map(visible).collect();
         for (nth, segment) in self.meta.segments.iter().enumerate() {
@@ -269,14 +247,8 @@ impl View {
                 }
             }
         }
-        let is_sound = doc_freqs
-            .iter()
-            .all(|&df| df <= tally.docs.min(tally.length));
+        let is_sound = doc_freqs.iter().all(|&df| df <= tally.docs.min(tally.length));
         ensure(is_sound, "the totals disagree with the postings")?;
-        Ok(Statistics {
-            docs: tally.docs,
-            total_length: tally.length,
-            doc_freqs,
-        })
+        Ok(Statistics { docs: tally.docs, total_length: tally.length, doc_freqs })
     }
 }

@@ -43,11 +43,7 @@ impl Inserter {
                 upkeep::merge_small(flush, memory)
             })?
         };
-        if is_merge_due {
-            upkeep::advance_large(store, memory)
-        } else {
-            Ok(())
-        }
+        if is_merge_due { upkeep::advance_large(store, memory) } else { Ok(()) }
     }
 
     /// Returns whether a large merge is due.

@@ -24,11 +24,7 @@ impl View {
         mode: Match,
         emit: &mut dyn FnMut(&[Tid]),
     ) -> Result<()> {
-        let needed = if mode == Match::All {
-            terms.len().max(1)
-        } else {
-            1
-        };
+        let needed = if mode == Match::All { terms.len().max(1) } else { 1 };
         let mut batch = Vec::new();
         let mut push = |tid| {
             batch.push(tid);
@@ -42,12 +38,7 @@ impl View {
         for &(nth, _) in terms.iter().flat_map(|found| &found.pending) {
             held[nth] += 1;
         }
-        for (entry, _) in self
-            .pending
-            .entries
-            .iter()
-            .zip(held)
-            .filter(|(_, held)| *held >= needed)
+        for (entry, _) in self.pending.entries.iter().zip(held).filter(|(_, held)| *held >= needed)
         {
             push(entry.tid);
         }

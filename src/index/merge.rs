@@ -72,13 +72,7 @@ pub fn step(
         let mut terms = input.terms(pages);
         if terms.seek(&progress.next_term)? {
             let prefix = prefix(terms.term());
-            sources.push(Source {
-                terms,
-                prefix,
-                postings: input.cursor(pages),
-                numbers,
-                next: 0,
-            });
+            sources.push(Source { terms, prefix, postings: input.cursor(pages), numbers, next: 0 });
         }
     }
     let mut lists = Interleaver::default();
@@ -93,9 +87,7 @@ pub fn step(
         }
         let list = lists.write(&mut sources, &holders, &mut out)?;
         if list.df > 0 {
-            progress
-                .dictionary
-                .push(&mut out, sources[holders[0]].terms.term(), list)?;
+            progress.dictionary.push(&mut out, sources[holders[0]].terms.term(), list)?;
         }
         for &holder in holders.iter().rev() {
             let source = &mut sources[holder];
@@ -107,12 +99,7 @@ pub fn step(
         }
     }
     let root = progress.dictionary.finish(&mut out)?;
-    Ok(Step::Done(Segment::new(
-        out.finish()?,
-        progress.documents,
-        root,
-        progress.tally,
-    )))
+    Ok(Step::Done(Segment::new(out.finish()?, progress.documents, root, progress.tally)))
 }
 
 /// Visits the items of `sources` ascending sequences in order, each with its source.
@@ -147,10 +134,8 @@ fn renumber(
         let runs = input.lengths(pages)?.0.into_iter().peekable();
         readers.push((runs, input.tids(pages), input.liveness(pages), 0));
     }
-    let mut numbers: Vec<_> = inputs
-        .iter()
-        .map(|input| vec![DROPPED; input.entries() as usize])
-        .collect();
+    let mut numbers: Vec<_> =
+        inputs.iter().map(|input| vec![DROPPED; input.entries() as usize]).collect();
     let next = |input: usize| {
         let (runs, tids, liveness, doc) = &mut readers[input];
         while let Some(&run) = runs.peek() {
@@ -174,11 +159,7 @@ fn renumber(
     for numbers in &mut numbers {
         let mut before = 0;
         for number in numbers {
-            before = if *number == DROPPED {
-                before | DROPPED
-            } else {
-                *number
-            };
+            before = if *number == DROPPED { before | DROPPED } else { *number };
             *number = before;
         }
     }
@@ -190,10 +171,7 @@ fn write_documents(
     inputs: &[Segment],
     out: &mut Writer,
 ) -> Result<(Vec<Vec<u32>>, Progress)> {
-    let entries: u64 = inputs
-        .iter()
-        .map(|input| u64::from(input.live_entries()))
-        .sum();
+    let entries: u64 = inputs.iter().map(|input| u64::from(input.live_entries())).sum();
     if entries > MAX_ENTRIES.into() {
         return Err(Error::Limit("the index has too many entries"));
     }
@@ -218,20 +196,10 @@ fn write_documents(
         }
         Ok(None)
     };
-    interleave(inputs.len(), next, |(tid, doc), _| {
-        tables.push_pair(tid, doc)
-    })?;
+    interleave(inputs.len(), next, |(tid, doc), _| tables.push_pair(tid, doc))?;
     let (documents, tally) = tables.finish()?;
     let dictionary = DictionaryWriter::default();
-    Ok((
-        numbers,
-        Progress {
-            documents,
-            tally,
-            dictionary,
-            next_term: Vec::new(),
-        },
-    ))
+    Ok((numbers, Progress { documents, tally, dictionary, next_term: Vec::new() }))
 }
 
 /// An input that has terms left.
@@ -247,23 +215,18 @@ struct Source<'a> {
 
 fn prefix(term: &[u8]) -> u64 {
     let bytes = term.iter().zip((0..64).step_by(8).rev());
-    bytes.fold(0, |prefix, (&byte, shift)| {
-        prefix | u64::from(byte) << shift
-    })
+    bytes.fold(0, |prefix, (&byte, shift)| prefix | u64::from(byte) << shift)
 }
 
 /// Finds the sources that are at the least term, if any has a term left.
 fn least_term(sources: &[Source], holders: &mut Vec<usize>) -> bool {
     let least = sources.iter().map(|source| source.prefix).min();
     holders.clear();
-    for (at, source) in sources
-        .iter()
-        .enumerate()
-        .filter(|(_, source)| Some(source.prefix) == least)
+    for (at, source) in
+        sources.iter().enumerate().filter(|(_, source)| Some(source.prefix) == least)
     {
-        let order = holders
-            .first()
-            .map(|&first| source.terms.term().cmp(sources[first].terms.term()));
+        let order =
+            holders.first().map(|&first| source.terms.term().cmp(sources[first].terms.term()));
         if order.is_some_and(|order| order.is_lt()) {
             holders.clear();
         }
@@ -309,20 +272,16 @@ impl Interleaver {
     fn sort(&mut self, sources: &mut [Source], holders: &[usize], out: &mut Writer) -> Result<()> {
         self.gathered.clear();
         for &holder in holders {
-            let Source {
-                postings, numbers, ..
-            } = &mut sources[holder];
+            let Source { postings, numbers, .. } = &mut sources[holder];
             postings.for_each(0, u32::MAX, |doc, count| {
                 if numbers[doc as usize] < DROPPED {
-                    self.gathered
-                        .push(u64::from(numbers[doc as usize]) << 32 | u64::from(count));
+                    self.gathered.push(u64::from(numbers[doc as usize]) << 32 | u64::from(count));
                 }
             })?;
         }
         self.gathered.sort_unstable();
         for &posting in &self.gathered {
-            self.writer
-                .push(out, (posting >> 32) as u32, posting as u32)?;
+            self.writer.push(out, (posting >> 32) as u32, posting as u32)?;
         }
         Ok(())
     }
@@ -335,18 +294,10 @@ impl Interleaver {
     ) -> Result<()> {
         self.counts.resize(WINDOW as usize, 0);
         let mut low = 0;
-        while holders
-            .iter()
-            .any(|&at| (sources[at].next as usize) < sources[at].numbers.len())
-        {
+        while holders.iter().any(|&at| (sources[at].next as usize) < sources[at].numbers.len()) {
             let mut present = [0_u64; WINDOW as usize / 64];
             for &holder in holders {
-                let Source {
-                    postings,
-                    numbers,
-                    next,
-                    ..
-                } = &mut sources[holder];
+                let Source { postings, numbers, next, .. } = &mut sources[holder];
                 let end = numbers.partition_point(|number| number & !DROPPED < low + WINDOW) as u32;
                 postings.for_each(*next, end, |doc, count| {
                     let place = numbers[doc as usize].wrapping_sub(low) as usize;

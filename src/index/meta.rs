@@ -58,9 +58,7 @@ impl Meta {
     pub fn tail(pages: &dyn Pages) -> Result<Option<Slot>> {
         store::read(pages, 0, |page| {
             let bytes = &mut body(page)?;
-            (codec::take::<usize>(bytes)? > 0)
-                .then(|| codec::take(bytes))
-                .transpose()
+            (codec::take::<usize>(bytes)? > 0).then(|| codec::take(bytes)).transpose()
         })
     }
 
@@ -69,11 +67,7 @@ impl Meta {
         store::read(pages, 0, |page| {
             let bytes = &mut body(page)?;
             codec::take::<Vec<Slot>>(bytes)?;
-            let now: [u64; 3] = [
-                codec::take(bytes)?,
-                codec::take(bytes)?,
-                codec::take(bytes)?,
-            ];
+            let now: [u64; 3] = [codec::take(bytes)?, codec::take(bytes)?, codec::take(bytes)?];
             Ok(now == [self.build_id, self.epoch, self.sequence])
         })
     }
@@ -95,17 +89,10 @@ impl Meta {
     pub fn decode(page: &[u8], page_size: usize) -> Result<Self> {
         let meta: Self = codec::take(&mut body(page)?)?;
         let counters = meta.epoch | meta.sequence | meta.next_id;
-        ensure(
-            counters < 1 << 63,
-            "a counter on the metapage is out of range",
-        )?;
+        ensure(counters < 1 << 63, "a counter on the metapage is out of range")?;
         meta.blobs().try_for_each(|blob| blob.validate(page_size))?;
-        meta.reserved
-            .iter()
-            .try_for_each(|reserved| reserved.extent.validate())?;
-        meta.pending
-            .iter()
-            .try_for_each(|slot| slot.extent().validate())?;
+        meta.reserved.iter().try_for_each(|reserved| reserved.extent.validate())?;
+        meta.pending.iter().try_for_each(|slot| slot.extent().validate())?;
         meta.segments.iter().try_for_each(Segment::validate)?;
         Ok(meta)
     }
@@ -115,8 +102,7 @@ impl Meta {
         self.sequence += 1;
         let body = self.body();
         let room = page.get_mut(HEADER..HEADER + body.len());
-        room.ok_or(Error::Limit("the index has too many segments"))?
-            .copy_from_slice(&body);
+        room.ok_or(Error::Limit("the index has too many segments"))?.copy_from_slice(&body);
         page[..4].copy_from_slice(MAGIC);
         for (at, word) in [(4, VERSION), (8, checksum(&body)), (12, body.len() as u32)] {
             page[at..at + 4].copy_from_slice(&word.to_le_bytes());
@@ -142,17 +128,11 @@ impl Meta {
 
     /// The blobs that readers use.
     pub fn published(&self) -> impl Iterator<Item = &Blob> {
-        self.segments
-            .iter()
-            .flat_map(Segment::blobs)
-            .chain([&self.label])
+        self.segments.iter().flat_map(Segment::blobs).chain([&self.label])
     }
 
     fn blobs(&self) -> impl Iterator<Item = &Blob> {
-        let paused = self
-            .merge
-            .iter()
-            .flat_map(|paused| [&paused.output, &paused.progress]);
+        let paused = self.merge.iter().flat_map(|paused| [&paused.output, &paused.progress]);
         self.published().chain(paused)
     }
 
@@ -173,9 +153,7 @@ fn body(page: &[u8]) -> Result<&[u8]> {
     if version != VERSION {
         return Err(Error::Version(version));
     }
-    let body = page[HEADER..]
-        .get(..size as usize)
-        .filter(|body| checksum(body) == sum);
+    let body = page[HEADER..].get(..size as usize).filter(|body| checksum(body) == sum);
     body.ok_or(Error::Damaged("the metapage fails its checksum"))
 }
 
@@ -187,9 +165,7 @@ pub fn read_owned<T>(
     mut visit: impl FnMut(&[u8]) -> Result<T>,
 ) -> Result<T> {
     let found = store::read(pages, page, |bytes| {
-        (fixed::<8>(bytes) == owner)
-            .then(|| visit(bytes))
-            .transpose()
+        (fixed::<8>(bytes) == owner).then(|| visit(bytes)).transpose()
     })?;
     found.ok_or_else(|| explain_stamp(pages, owner))
 }

@@ -100,9 +100,5 @@ impl fmt::Display for Error {
 /// Fails with `damage` unless the invariant `holds`.
 #[inline]
 fn ensure(holds: bool, damage: &'static str) -> Result<()> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Error::Damaged(damage))
-    }
+    if holds { Ok(()) } else { Err(Error::Damaged(damage)) }
 }

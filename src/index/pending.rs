@@ -31,10 +31,7 @@ record!(Slot: page, id);
 
 impl Slot {
     pub fn extent(&self) -> Extent {
-        Extent {
-            start: self.page,
-            pages: 1,
-        }
+        Extent { start: self.page, pages: 1 }
     }
 
     /// Appends `record` if it fits, and otherwise seals the page. Returns whether it was appended.
@@ -66,9 +63,7 @@ impl Slot {
 }
 
 fn records(page: &[u8]) -> Result<&[u8]> {
-    page[HEADER..]
-        .get(..fixed::<2>(&page[USED..]) as usize)
-        .ok_or(Error::Damaged(MALFORMED))
+    page[HEADER..].get(..fixed::<2>(&page[USED..]) as usize).ok_or(Error::Damaged(MALFORMED))
 }
 
 fn push(page: &mut [u8], record: &[u8]) -> Result<bool> {
@@ -125,10 +120,7 @@ fn add_page(store: &dyn Store, tail: Option<Slot>, record: &[u8]) -> Result<Opti
         return Ok(None);
     }
     let (sequence, page) = (meta.sequence, space::find(&meta, 1, 1)?.start);
-    let slot = Slot {
-        page,
-        id: meta.new_id(),
-    };
+    let slot = Slot { page, id: meta.new_id() };
     meta.pending.insert(0, slot);
     pause(store, "insert-before-page");
     let is_added = store::update(store, &[0, page], |pages| {
@@ -173,23 +165,12 @@ impl Pending {
         while !rest.is_empty() {
             let tid = Tid(fixed::<6>(codec::take_slice(rest, 6)?));
             let (length, size) = (codec::take(rest)?, codec::take(rest)?);
-            ensure(
-                (size == 0) == (length == 0 || length == NULL_LENGTH),
-                MALFORMED,
-            )?;
+            ensure((size == 0) == (length == 0 || length == NULL_LENGTH), MALFORMED)?;
             let start = bytes.len() - rest.len();
             codec::take_slice(rest, size)?;
-            entries.push(Entry {
-                tid,
-                length,
-                cells: start..start + size,
-            });
+            entries.push(Entry { tid, length, cells: start..start + size });
         }
-        Ok(Self {
-            bytes,
-            tail_size,
-            entries,
-        })
+        Ok(Self { bytes, tail_size, entries })
     }
 
     pub fn size(&self) -> usize {

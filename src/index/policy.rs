@@ -23,10 +23,7 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(segments: &[Segment], memory: usize, page_size: usize) -> Self {
-        let total: u64 = segments
-            .iter()
-            .map(|segment| u64::from(segment.live_entries()))
-            .sum();
+        let total: u64 = segments.iter().map(|segment| u64::from(segment.live_entries())).sum();
         let step_entries = 64 * page_size as u64;
         // A merge needs room for its output beside its inputs, and the file never shrinks.
         let for_space = (total * 2 / 5).max(step_entries / 4);
@@ -66,15 +63,8 @@ impl Policy {
                 is_dirty(largest) || 4 * gained >= largest.blob.pages()
             })
         };
-        let group = (1..=self.fitting(&free))
-            .rev()
-            .map(|count| &free[..count])
-            .find(repays);
-        let dirty = || {
-            free.iter()
-                .find(|segment| is_dirty(segment))
-                .map(std::slice::from_ref)
-        };
+        let group = (1..=self.fitting(&free)).rev().map(|count| &free[..count]).find(repays);
+        let dirty = || free.iter().find(|segment| is_dirty(segment)).map(std::slice::from_ref);
         group.or_else(dirty).map(<[_]>::to_vec)
     }
 
@@ -103,12 +93,8 @@ impl Policy {
 
 /// The unclaimed segments, smallest first.
 fn by_size(meta: &Meta) -> Vec<Segment> {
-    let mut free: Vec<_> = meta
-        .segments
-        .iter()
-        .filter(|segment| !segment.is_claimed)
-        .cloned()
-        .collect();
+    let mut free: Vec<_> =
+        meta.segments.iter().filter(|segment| !segment.is_claimed).cloned().collect();
     free.sort_by_key(Segment::live_entries);
     free
 }

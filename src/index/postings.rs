@@ -51,44 +51,25 @@ impl PostingsWriter {
         self.docs[self.held] = doc;
         self.counts[self.held] = count;
         self.held += 1;
-        if self.held == BLOCK {
-            self.write_block(out)
-        } else {
-            Ok(())
-        }
+        if self.held == BLOCK { self.write_block(out) } else { Ok(()) }
     }
 
     /// Ends the list and readies the writer for the next.
     pub fn finish(&mut self, out: &mut Writer) -> Result<List> {
-        block::encode_rest(
-            &self.docs[..self.held],
-            &self.counts,
-            self.base,
-            &mut self.bytes,
-        );
+        block::encode_rest(&self.docs[..self.held], &self.counts, self.base, &mut self.bytes);
         self.bytes.append(&mut self.skips);
         self.write_held(out)?;
         self.base = 0;
         let list = std::mem::take(&mut self.written);
-        Ok(List {
-            offset: out.position() - list.size,
-            ..list
-        })
+        Ok(List { offset: out.position() - list.size, ..list })
     }
 
     fn write_block(&mut self, out: &mut Writer) -> Result<()> {
-        let most = block::encode(
-            self.packer,
-            &self.docs,
-            &self.counts,
-            self.base,
-            &mut self.bytes,
-        );
+        let most = block::encode(self.packer, &self.docs, &self.counts, self.base, &mut self.bytes);
         let last = self.docs[BLOCK - 1];
         self.skips.extend(last.to_le_bytes());
         self.skips.extend((self.bytes.len() as u16).to_le_bytes());
-        self.skips
-            .extend(u16::try_from(most).unwrap_or(u16::MAX).to_le_bytes());
+        self.skips.extend(u16::try_from(most).unwrap_or(u16::MAX).to_le_bytes());
         self.base = last + 1;
         self.write_held(out)
     }
@@ -128,21 +109,9 @@ pub struct Postings<'a> {
 impl<'a> Postings<'a> {
     pub fn new(pages: &'a dyn Pages, blob: &'a Blob, entries: u32) -> Self {
         let block = Block::new();
-        let (reader, packer, list) = (
-            Reader::new(pages, blob),
-            BitPacker4x::new(),
-            List::default(),
-        );
-        Self {
-            reader,
-            packer,
-            entries,
-            list,
-            skips: Vec::new(),
-            at: 0,
-            loaded: None,
-            block,
-        }
+        let (reader, packer, list) =
+            (Reader::new(pages, blob), BitPacker4x::new(), List::default());
+        Self { reader, packer, entries, list, skips: Vec::new(), at: 0, loaded: None, block }
     }
 
     pub fn open(&mut self, list: List) -> Result<()> {
@@ -165,29 +134,16 @@ impl<'a> Postings<'a> {
                 let (last, most) = (fixed::<4>(skip), fixed::<2>(&skip[6..]) as u32);
                 ascends &= last >= base;
                 (base, end) = (last + 1, end + fixed::<2>(&skip[4..]));
-                Skip {
-                    last: last as u32,
-                    most: if most == 0xffff { u32::MAX } else { most },
-                    end,
-                }
+                Skip { last: last as u32, most: if most == 0xffff { u32::MAX } else { most }, end }
             }));
-            ensure(
-                ascends && base <= self.entries.into() && end <= postings_size,
-                MALFORMED,
-            )?;
+            ensure(ascends && base <= self.entries.into() && end <= postings_size, MALFORMED)?;
         }
         let len = list.df as usize % BLOCK;
         if len > 0 {
             let bytes = self.reader.get(list.offset + end, postings_size - end)?;
-            let most = self
-                .block
-                .decode_rest(bytes, len, base as u32, self.entries)?;
+            let most = self.block.decode_rest(bytes, len, base as u32, self.entries)?;
             self.loaded = Some(self.skips.len());
-            self.skips.push(Skip {
-                last: self.block.last_of_rest(),
-                most,
-                end: postings_size,
-            });
+            self.skips.push(Skip { last: self.block.last_of_rest(), most, end: postings_size });
         }
         Ok(())
     }
@@ -213,8 +169,7 @@ impl<'a> Postings<'a> {
         if at < self.list.df as usize / BLOCK {
             self.block.decode(self.packer, bytes, base, last)?;
         } else {
-            self.block
-                .decode_rest(bytes, self.list.df as usize % BLOCK, base, last + 1)?;
+            self.block.decode_rest(bytes, self.list.df as usize % BLOCK, base, last + 1)?;
             ensure(self.block.last_of_rest() == last, MALFORMED)?;
         }
         self.loaded = Some(at);
@@ -286,8 +241,7 @@ impl<'a> Postings<'a> {
     pub fn verify_bounds(&mut self) -> Result<()> {
         for at in 0..self.skips.len() {
             let mut most = 0;
-            self.load(at)?
-                .for_each(0, u32::MAX, &mut |_, count| most = most.max(count));
+            self.load(at)?.for_each(0, u32::MAX, &mut |_, count| most = most.max(count));
             ensure(most <= self.skips[at].most, "a block's bound is too low")?;
         }
         Ok(())

@@ -33,11 +33,7 @@ pub struct Key {
 
 impl Key {
     pub fn new(score: f64, length: u32, tid: Tid) -> Self {
-        Self {
-            score: Reverse(score.to_bits()),
-            length,
-            tid,
-        }
+        Self { score: Reverse(score.to_bits()), length, tid }
     }
 
     pub fn score(self) -> f64 {
@@ -92,10 +88,7 @@ impl Ranking {
     pub fn next(&mut self, pages: &dyn Pages) -> Result<Option<Hit>> {
         loop {
             if let Some(key) = self.batch.next() {
-                return Ok(Some(Hit {
-                    tid: key.tid,
-                    score: key.score(),
-                }));
+                return Ok(Some(Hit { tid: key.tid, score: key.score() }));
             }
             let batch = match self.phase {
                 Phase::Matches => self.best_matches(pages),
@@ -115,12 +108,7 @@ impl Ranking {
             let has_more = self.phase == Phase::Matches && self.zeros;
             (self.phase, self.after) = (if has_more { Phase::Zeros } else { Phase::Done }, None);
         } else {
-            let entries = self
-                .view
-                .meta
-                .segments
-                .iter()
-                .map(|segment| segment.entries() as usize);
+            let entries = self.view.meta.segments.iter().map(|segment| segment.entries() as usize);
             let most = MAX_BATCH.max(entries.sum::<usize>() / 32);
             self.batch_size = (self.batch_size * GROWTH).min(most);
             self.after = batch.last().copied();
@@ -148,9 +136,7 @@ impl Ranking {
         let mut counts = vec![0; self.scorer_terms];
         for same_entry in postings.chunk_by(|a, b| a.0 == b.0) {
             counts.fill(0);
-            same_entry
-                .iter()
-                .for_each(|&(_, at, count)| counts[at] = count);
+            same_entry.iter().for_each(|&(_, at, count)| counts[at] = count);
             let nth = same_entry[0].0;
             scores[nth] = Some(self.scorer.score(&counts, pending.entries[nth].length));
         }
@@ -166,25 +152,15 @@ impl Ranking {
         let mut segments: Vec<_> = self.view.meta.segments.iter().enumerate().collect();
         // The largest comes first, as it likely sets the highest bar for the rest.
         segments.sort_by_key(|(_, segment)| Reverse(segment.entries()));
-        let wanted = Wanted {
-            count: self.batch_size,
-            after: self.after,
-        };
+        let wanted = Wanted { count: self.batch_size, after: self.after };
         let mut search = Search::new(&self.scorer, self.scorer_terms, wanted);
         for (nth, segment) in segments {
             let lists = self.places.iter().zip(&terms);
-            let lists: Vec<_> = lists
-                .filter_map(|(&at, found)| Some((at, found.lists[nth]?)))
-                .collect();
+            let lists: Vec<_> =
+                lists.filter_map(|(&at, found)| Some((at, found.lists[nth]?))).collect();
             if !lists.is_empty() {
                 self.trim(&mut best);
-                search.run(
-                    pages,
-                    segment,
-                    self.view.lengths(pages, nth)?,
-                    &lists,
-                    &mut best,
-                )?;
+                search.run(pages, segment, self.view.lengths(pages, nth)?, &lists, &mut best)?;
             }
         }
         self.trim(&mut best);

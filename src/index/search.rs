@@ -51,12 +51,7 @@ struct Shares<'a> {
 impl<'a> Shares<'a> {
     fn new(scorer: &'a Scorer, at: usize, length: u32) -> Self {
         let common = std::array::from_fn(|count| scorer.term_score(at, count as u32, length));
-        Self {
-            scorer,
-            at,
-            length,
-            common,
-        }
+        Self { scorer, at, length, common }
     }
 
     #[inline]
@@ -79,11 +74,7 @@ impl Window {
     fn starting_at(low: u32, end: u32, lengths: &Lengths) -> Self {
         let shortest = lengths.of(low);
         let similar = lengths.below(u64::from(shortest) + u64::from(shortest / 16) + 1);
-        Self {
-            low,
-            high: similar.clamp(low + MIN_WINDOW, low + MAX_WINDOW).min(end),
-            shortest,
-        }
+        Self { low, high: similar.clamp(low + MIN_WINDOW, low + MAX_WINDOW).min(end), shortest }
     }
 }
 
@@ -138,14 +129,7 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(scorer: &'a Scorer, scorer_terms: usize, wanted: Wanted) -> Self {
         let counts = vec![0; scorer_terms];
-        Self {
-            scorer,
-            wanted,
-            counts,
-            order: Vec::new(),
-            sums: Vec::new(),
-            candidates: Vec::new(),
-        }
+        Self { scorer, wanted, counts, order: Vec::new(), sums: Vec::new(), candidates: Vec::new() }
     }
 
     /// Adds to `keys`, which are no more than are wanted, every entry that may displace one.
@@ -168,19 +152,10 @@ impl<'a> Search<'a> {
             });
         }
         let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
-        let scores = keys
-            .iter()
-            .map(|key| Reverse(key.score().to_bits()))
-            .collect();
-        let mut best = Best {
-            heap: BinaryHeap::new(),
-            scores,
-            count: self.wanted.count,
-        };
-        let ceilings: Vec<u32> = terms
-            .iter_mut()
-            .map(|term| term.postings.most(0, u32::MAX).0)
-            .collect();
+        let scores = keys.iter().map(|key| Reverse(key.score().to_bits())).collect();
+        let mut best = Best { heap: BinaryHeap::new(), scores, count: self.wanted.count };
+        let ceilings: Vec<u32> =
+            terms.iter_mut().map(|term| term.postings.most(0, u32::MAX).0).collect();
         self.counts.fill(0);
 
         let (mut low, end) = (lengths.below(1), lengths.below(NULL_LENGTH.into()));
@@ -204,11 +179,8 @@ impl<'a> Search<'a> {
                 }
                 interrupt::check();
                 for term in &mut terms {
-                    self.counts[term.at] = if term.bound > 0.0 {
-                        term.postings.count(doc)?
-                    } else {
-                        0
-                    };
+                    self.counts[term.at] =
+                        if term.bound > 0.0 { term.postings.count(doc)? } else { 0 };
                 }
                 let length = lengths.of(doc);
                 let score = self.scorer.score(&self.counts, length);
@@ -229,11 +201,7 @@ impl<'a> Search<'a> {
         found.retain(|&(score, _)| f64::from_bits(score.0) >= bar);
         found.sort_unstable_by_key(|&(_, doc)| doc);
         for (score, doc) in found {
-            keys.push(Key::new(
-                f64::from_bits(score.0),
-                lengths.of(doc),
-                tids.of(doc)?,
-            ));
+            keys.push(Key::new(f64::from_bits(score.0), lengths.of(doc), tids.of(doc)?));
         }
         Ok(())
     }
@@ -270,11 +238,7 @@ impl<'a> Search<'a> {
 
     /// Sets the terms' bounds and their order, unless together they cannot reach `bar`.
     fn bound_terms(&mut self, terms: &mut [Term], window: Window, bar: f64) -> Result<bool> {
-        let Window {
-            low,
-            high,
-            shortest,
-        } = window;
+        let Window { low, high, shortest } = window;
         let mut total = 0.0;
         for term in terms.iter_mut() {
             let most;
@@ -290,13 +254,11 @@ impl<'a> Search<'a> {
             // A block that spans many windows bounds each poorly, and is decoded just once.
             if term.is_sparse {
                 let mut most = 0;
-                term.postings
-                    .for_each(low, high, |_, count| most = most.max(count))?;
+                term.postings.for_each(low, high, |_, count| most = most.max(count))?;
                 term.bound = self.scorer.term_score(term.at, most, shortest);
             }
             if term.bound > 0.0 {
-                self.order
-                    .push((nth, term.bound / f64::from(term.postings.df())));
+                self.order.push((nth, term.bound / f64::from(term.postings.df())));
             }
         }
         Ok(true)
@@ -304,8 +266,7 @@ impl<'a> Search<'a> {
 
     /// Puts first, and counts, the terms that spare the most postings for what they may add.
     fn choose_optional(&mut self, terms: &[Term], bar: f64) -> usize {
-        self.order
-            .sort_unstable_by_key(|&(_, price)| price.to_bits());
+        self.order.sort_unstable_by_key(|&(_, price)| price.to_bits());
         let (mut optional, mut sum) = (0, 0.0);
         for at in 0..self.order.len() {
             let bound = terms[self.order[at].0].bound;
@@ -332,24 +293,17 @@ impl<'a> Search<'a> {
         window: Window,
         least: f64,
     ) -> Result<()> {
-        let Window {
-            low,
-            high,
-            shortest,
-        } = window;
+        let Window { low, high, shortest } = window;
         if let [(nth, _)] = self.order[optional..] {
             let shares = Shares::new(self.scorer, terms[nth].at, shortest);
             let may_reach = |most| shares.of(most) >= least;
-            return terms[nth]
-                .postings
-                .for_each_where(low, high, may_reach, |doc, count| {
-                    if shares.of(count) >= least {
-                        self.candidates.push((doc, shares.of(count)));
-                    }
-                });
+            return terms[nth].postings.for_each_where(low, high, may_reach, |doc, count| {
+                if shares.of(count) >= least {
+                    self.candidates.push((doc, shares.of(count)));
+                }
+            });
         }
-        self.sums
-            .resize(self.sums.len().max((high - low) as usize), 0.0);
+        self.sums.resize(self.sums.len().max((high - low) as usize), 0.0);
         let mut present = [0_u64; MAX_WINDOW as usize / 64];
         for &(nth, _) in &self.order[optional..] {
             let shares = Shares::new(self.scorer, terms[nth].at, shortest);
@@ -360,10 +314,8 @@ impl<'a> Search<'a> {
             })?;
         }
         let present = &present[..(high - low).div_ceil(64) as usize];
-        self.candidates.resize(
-            present.iter().map(|word| word.count_ones() as usize).sum(),
-            (0, 0.0),
-        );
+        self.candidates
+            .resize(present.iter().map(|word| word.count_ones() as usize).sum(), (0, 0.0));
         let mut kept = 0;
         for (&word, first) in present.iter().zip((0..).step_by(64)) {
             for bit in bits::ones(word) {

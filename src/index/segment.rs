@@ -41,11 +41,7 @@ impl Segment {
 
     pub fn validate(&self) -> Result<()> {
         self.documents.validate(&self.blob)?;
-        let dead_size = if self.dead_entries > 0 {
-            self.entries().div_ceil(8)
-        } else {
-            0
-        };
+        let dead_size = if self.dead_entries > 0 { self.entries().div_ceil(8) } else { 0 };
         let is_sound = self.dead_entries < self.entries() && self.dead.size == u64::from(dead_size);
         ensure(is_sound, "a segment's dead entries do not add up")
     }
@@ -98,12 +94,7 @@ impl Segment {
     }
 
     pub fn liveness<'a>(&'a self, pages: &'a dyn Pages) -> Liveness<'a> {
-        Liveness {
-            pages,
-            dead: &self.dead,
-            questions: 0,
-            copy: Bitmap::default(),
-        }
+        Liveness { pages, dead: &self.dead, questions: 0, copy: Bitmap::default() }
     }
 }
 
@@ -131,8 +122,7 @@ impl Liveness<'_> {
             return Ok(!self.copy.contains(doc));
         }
         self.copy.0.clear();
-        self.dead
-            .read(self.pages, u64::from(doc / 8), 1, &mut self.copy.0)?;
+        self.dead.read(self.pages, u64::from(doc / 8), 1, &mut self.copy.0)?;
         Ok(!self.copy.contains(doc % 8))
     }
 }

@@ -36,10 +36,7 @@ impl<'a> Space<'a> {
                 let mut reserved = (Extent::default(), 0);
                 Meta::change(store, |meta| {
                     reserved = (find(meta, left, total)?, meta.new_id());
-                    meta.reserved.push(Reservation {
-                        lock: lock as u8,
-                        extent: reserved.0,
-                    });
+                    meta.reserved.push(Reservation { lock: lock as u8, extent: reserved.0 });
                     Ok(())
                 })?;
                 Ok(reserved)
@@ -55,32 +52,17 @@ pub fn find(meta: &Meta, left: u32, total: u32) -> Result<Extent> {
     let mut end = 0;
     for extent in meta.owned() {
         if extent.start > end {
-            gaps.push(Extent {
-                start: end,
-                pages: extent.start - end,
-            });
+            gaps.push(Extent { start: end, pages: extent.start - end });
         }
         end = end.max(extent.end());
     }
     let worthwhile = total / if meta.is_crowded() { 2 } else { 24 };
-    let tightest = gaps
-        .iter()
-        .filter(|gap| gap.pages >= left)
-        .min_by_key(|gap| gap.pages);
-    let widest = gaps
-        .iter()
-        .filter(|gap| gap.pages >= worthwhile)
-        .max_by_key(|gap| gap.pages);
+    let tightest = gaps.iter().filter(|gap| gap.pages >= left).min_by_key(|gap| gap.pages);
+    let widest = gaps.iter().filter(|gap| gap.pages >= worthwhile).max_by_key(|gap| gap.pages);
     // Whoever reserves next may have to extend the file across these pages, so they are few.
-    let beyond = Extent {
-        start: end,
-        pages: worthwhile.max(STEP_PAGES as u32),
-    };
+    let beyond = Extent { start: end, pages: worthwhile.max(STEP_PAGES as u32) };
     let gap = tightest.or(widest).unwrap_or(&beyond);
-    let extent = Extent {
-        start: gap.start,
-        pages: gap.pages.min(left),
-    };
+    let extent = Extent { start: gap.start, pages: gap.pages.min(left) };
     extent.validate().map_or(Err(TOO_LARGE), |()| Ok(extent))
 }
 
@@ -108,10 +90,7 @@ impl<'a> Held<'a> {
         lock: Lock,
         work: impl FnOnce(Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        store
-            .try_lock(lock)
-            .then(|| Self { store, lock }.run(work))
-            .transpose()
+        store.try_lock(lock).then(|| Self { store, lock }.run(work)).transpose()
     }
 
     fn run<T>(self, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
@@ -123,10 +102,7 @@ impl<'a> Held<'a> {
     /// Frees what the lock's last holder had reserved when it failed.
     fn free_leftovers(self) -> Result<()> {
         let reserved = Meta::read(self.store)?.reserved;
-        if reserved
-            .iter()
-            .any(|reserved| reserved.lock == self.lock as u8)
-        {
+        if reserved.iter().any(|reserved| reserved.lock == self.lock as u8) {
             self.publish(|_| ())?;
         }
         Ok(())
@@ -135,8 +111,7 @@ impl<'a> Held<'a> {
     /// Applies `change`, and in the same write frees the reserved pages that it gives no owner.
     pub fn publish(self, mut change: impl FnMut(&mut Meta)) -> Result<()> {
         Meta::change(self.store, |meta| {
-            meta.reserved
-                .retain(|reserved| reserved.lock != self.lock as u8);
+            meta.reserved.retain(|reserved| reserved.lock != self.lock as u8);
             change(meta);
             Ok(())
         })

@@ -18,11 +18,7 @@ use super::{Result, ensure};
 /// Flushes the pending pages before the newest, if there are `at_least` of them.
 pub fn flush_sealed(flush: Held, at_least: usize) -> Result<()> {
     let slots = Meta::read(flush.store)?.pending;
-    if slots.len() > at_least {
-        flush_pages(flush, &slots[1..])
-    } else {
-        Ok(())
-    }
+    if slots.len() > at_least { flush_pages(flush, &slots[1..]) } else { Ok(()) }
 }
 
 /// Flushes every entry that is pending now.
@@ -122,11 +118,7 @@ pub fn claim(flush: Held, choose: impl FnOnce(&Meta) -> Option<Vec<Segment>>) ->
 /// Starts or resumes the merge of the claimed segments, for about `budget` bytes of output.
 pub fn merge_claimed(merge: Held, budget: u64) -> Result<()> {
     let store = merge.store;
-    let Meta {
-        segments: mut inputs,
-        merge: paused,
-        ..
-    } = Meta::read(store)?;
+    let Meta { segments: mut inputs, merge: paused, .. } = Meta::read(store)?;
     inputs.retain(|segment| segment.is_claimed);
     ensure(!inputs.is_empty(), "a merge has no inputs")?;
     pause(store, "merge-after-claim");
@@ -148,10 +140,7 @@ pub fn merge_claimed(merge: Held, budget: u64) -> Result<()> {
         Step::Paused(output, progress) => {
             let mut bytes = Vec::new();
             progress.put(&mut bytes);
-            let paused = Paused {
-                output,
-                progress: Blob::write(Space::Shared(merge), &bytes)?,
-            };
+            let paused = Paused { output, progress: Blob::write(Space::Shared(merge), &bytes)? };
             pause(store, "merge-before-checkpoint");
             merge.publish(|meta| meta.merge = Some(paused.clone()))?;
         }
@@ -162,10 +151,7 @@ pub fn merge_claimed(merge: Held, budget: u64) -> Result<()> {
 
 /// Keeps a merge from giving damaged bytes a good checksum.
 fn verify(store: &dyn Store, inputs: &[Segment]) -> Result<()> {
-    inputs
-        .iter()
-        .flat_map(Segment::blobs)
-        .try_for_each(|blob| blob.verify(store))
+    inputs.iter().flat_map(Segment::blobs).try_for_each(|blob| blob.verify(store))
 }
 
 fn replace(meta: &mut Meta, inputs: &[Segment], merged: &Segment) {

@@ -35,14 +35,9 @@ pub fn bulk_delete(store: &dyn Store, is_dead: &mut dyn FnMut(Tid) -> bool) -> R
         }
         pause(store, "vacuum-before-publish");
         merge.publish(|meta| {
+            meta.segments.retain(|segment| !upkeep::is_among(segment, &claimed));
             meta.segments
-                .retain(|segment| !upkeep::is_among(segment, &claimed));
-            meta.segments.extend(
-                claimed
-                    .iter()
-                    .filter(|segment| segment.live_entries() > 0)
-                    .cloned(),
-            );
+                .extend(claimed.iter().filter(|segment| segment.live_entries() > 0).cloned());
             meta.epoch += u64::from(deleted.removed > 0);
         })?;
         pause(store, "vacuum-after-publish");
@@ -66,10 +61,7 @@ fn mark(merge: Held, segment: &mut Segment, is_dead: &mut dyn FnMut(Tid) -> bool
         }
         nth += 1;
     }
-    ensure(
-        removed <= segment.live_entries(),
-        "a segment's dead entries do not add up",
-    )?;
+    ensure(removed <= segment.live_entries(), "a segment's dead entries do not add up")?;
     segment.tally = tally;
     segment.dead_entries += removed;
     if removed > 0 && segment.live_entries() > 0 {
@@ -98,9 +90,5 @@ pub fn tidy(store: &dyn Store, memory: usize) -> Result<()> {
 
 fn finish_paused(merge: Held) -> Result<()> {
     let is_paused = Meta::read(merge.store)?.merge.is_some();
-    if is_paused {
-        upkeep::merge_claimed(merge, u64::MAX)
-    } else {
-        Ok(())
-    }
+    if is_paused { upkeep::merge_claimed(merge, u64::MAX) } else { Ok(()) }
 }

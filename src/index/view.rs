@@ -71,15 +71,8 @@ impl View {
                 Err(Error::Stale) => interrupt::check(),
                 pending => {
                     let lengths = meta.segments.iter().map(|_| OnceCell::new()).collect();
-                    let memo = Rc::new(Memo {
-                        terms: RefCell::default(),
-                        lengths,
-                    });
-                    return Ok(Self {
-                        meta: meta.into(),
-                        pending: pending?.into(),
-                        memo,
-                    });
+                    let memo = Rc::new(Memo { terms: RefCell::default(), lengths });
+                    return Ok(Self { meta: meta.into(), pending: pending?.into(), memo });
                 }
             }
         }
@@ -88,16 +81,8 @@ impl View {
     /// As [`Self::take`] on the same file, but cheaper if nothing was written since this view.
     pub fn renew(self, pages: &dyn Pages) -> Result<Self> {
         let is_current = self.meta.is_current(pages)?
-            && self
-                .meta
-                .pending
-                .first()
-                .is_none_or(|&tail| self.pending.has_all_of(pages, tail));
-        if is_current {
-            Ok(self)
-        } else {
-            Self::take(pages)
-        }
+            && self.meta.pending.first().is_none_or(|&tail| self.pending.has_all_of(pages, tail));
+        if is_current { Ok(self) } else { Self::take(pages) }
     }
 
     pub fn build_id(&self) -> u64 {
@@ -116,11 +101,7 @@ impl View {
         let tally = self.tally(|_| true);
         let published: u64 = meta.published().map(|blob| blob.pages()).sum();
         let used_pages = 1 + published + meta.pending.len() as u64;
-        let owned: u64 = meta
-            .owned()
-            .iter()
-            .map(|extent| u64::from(extent.pages))
-            .sum();
+        let owned: u64 = meta.owned().iter().map(|extent| u64::from(extent.pages)).sum();
         Info {
             segments: meta.segments.len() as u64,
             entries: sum(|segment| segment.live_entries()) + pending.entries.len() as u64,
@@ -138,10 +119,7 @@ impl View {
     /// The segments' live entries, and the pending ones that `counts` accepts by their place.
     pub(super) fn tally(&self, counts: impl Fn(usize) -> bool) -> Tally {
         let mut tally = Tally::default();
-        self.meta
-            .segments
-            .iter()
-            .for_each(|segment| tally.add(segment.tally));
+        self.meta.segments.iter().for_each(|segment| tally.add(segment.tally));
         for (nth, entry) in self.pending.entries.iter().enumerate() {
             tally.count(entry.length, counts(nth).into());
         }
@@ -160,11 +138,7 @@ impl View {
             (live.sum::<u64>() + found.pending.len() as u64).min(tally.docs)
         };
         let doc_freqs = self.find(pages, terms)?.iter().map(doc_freq).collect();
-        Ok(Statistics {
-            docs: tally.docs,
-            total_length: tally.length,
-            doc_freqs,
-        })
+        Ok(Statistics { docs: tally.docs, total_length: tally.length, doc_freqs })
     }
 
     pub(super) fn find(
@@ -172,27 +146,14 @@ impl View {
         pages: &dyn Pages,
         terms: &[impl AsRef<[u8]>],
     ) -> Result<Vec<Rc<Found>>> {
-        terms
-            .iter()
-            .map(|term| self.find_one(pages, term.as_ref()))
-            .collect()
+        terms.iter().map(|term| self.find_one(pages, term.as_ref())).collect()
     }
 
     fn find_one(&self, pages: &dyn Pages, term: &[u8]) -> Result<Rc<Found>> {
-        if let Some((_, found)) = self
-            .memo
-            .terms
-            .borrow()
-            .iter()
-            .find(|(kept, _)| kept == term)
-        {
+        if let Some((_, found)) = self.memo.terms.borrow().iter().find(|(kept, _)| kept == term) {
             return Ok(Rc::clone(found));
         }
-        let lists = self
-            .meta
-            .segments
-            .iter()
-            .map(|segment| segment.terms(pages).find(term));
+        let lists = self.meta.segments.iter().map(|segment| segment.terms(pages).find(term));
         let found = Rc::new(Found {
             pending: self.pending.postings(term)?,
             lists: lists.collect::<Result<_>>()?,

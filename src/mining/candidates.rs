@@ -44,12 +44,11 @@ pub fn candidates(
         }
         let place = token.place;
         let (before, after) = (&doc[..place.start], &doc[place.end..]);
-        let is_tied = after
-            .strip_prefix(HYPHENS)
-            .is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
-            || before
-                .strip_suffix(HYPHENS)
-                .is_some_and(|rest| rest.ends_with(char::is_alphanumeric));
+        let is_tied =
+            after.strip_prefix(HYPHENS).is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
+                || before
+                    .strip_suffix(HYPHENS)
+                    .is_some_and(|rest| rest.ends_with(char::is_alphanumeric));
         let role = grammar.role(token.spelling).filter(|_| !is_tied);
         let is_name = || {
             [&doc[place.clone()], after.trim_start()]
@@ -57,19 +56,16 @@ pub fn candidates(
                 .all(|word| word.starts_with(char::is_uppercase))
         };
         let breaks = role == Some(Role::Stop) || role == Some(Role::Filler) && !is_name();
-        let goes_on = run
-            .last()
-            .is_some_and(|last| continues(doc, &last.place, &place, token.follows));
+        let goes_on =
+            run.last().is_some_and(|last| continues(doc, &last.place, &place, token.follows));
         if breaks || !goes_on || run.len() == LONGEST_RUN {
             divide(grammar, doc, &run, &mut found);
             run.clear();
         }
         if let Some((term, rarity)) = know(token.term).filter(|_| !breaks) {
             let is_negation = role == Some(Role::Negation);
-            let is_number = token
-                .term
-                .iter()
-                .all(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic());
+            let is_number =
+                token.term.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic());
             run.push(Word {
                 term,
                 rarity,
@@ -111,21 +107,14 @@ fn divide(
         run = rest;
     }
     if run.len() > MOST_TERMS {
-        let key = |at: &usize| {
-            (
-                run[*at].is_tied || run[*at].is_negation,
-                run[*at].rarity.to_bits(),
-            )
-        };
+        let key =
+            |at: &usize| (run[*at].is_tied || run[*at].is_negation, run[*at].rarity.to_bits());
         let cut = (0..run.len()).min_by_key(key).unwrap_or(0);
         divide(grammar, doc, &run[..cut], found);
         divide(grammar, doc, &run[cut + 1..], found);
     } else if let (Some(first), Some(last)) = (run.first(), run.last()) {
         let (before, after) = (&doc[..first.place.start], &doc[last.place.end..]);
-        found(
-            run,
-            before_tied(before).len()..doc.len() - after_tied(after).len(),
-        );
+        found(run, before_tied(before).len()..doc.len() - after_tied(after).len());
     }
 }
 

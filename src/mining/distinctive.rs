@@ -51,10 +51,7 @@ pub fn distinctive<'a>(
     };
     if group.term_count() < background.term_count() / SEARCH_COST {
         for entry in group.entries().filter(|entry| entry.df >= min_df) {
-            compare(
-                entry,
-                background.find(entry.term)?.map_or(0, |found| found.df),
-            );
+            compare(entry, background.find(entry.term)?.map_or(0, |found| found.df));
         }
     } else {
         for pair in aligned(group, background) {
@@ -63,9 +60,8 @@ pub fn distinctive<'a>(
         }
     }
     let ranked = best_first(&candidates, |(_, (_, score))| *score).copied();
-    let rows = shortlist(analyzer, ranked, top)
-        .into_iter()
-        .map(|(entry, (other, score))| Distinctive {
+    let rows =
+        shortlist(analyzer, ranked, top).into_iter().map(|(entry, (other, score))| Distinctive {
             term: entry.term,
             label: readable(entry.label()),
             doc_freq: entry.df,

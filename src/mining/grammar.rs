@@ -6,26 +6,15 @@ use crate::analysis::{Analyzer, stopwords};
 use crate::terms::{Term, TermTable};
 
 /// These can open a phrase, as in "not working", but cannot end one.
-const NEGATIONS: [&str; 9] = [
-    "no",
-    "not",
-    "without",
-    "ไม่",
-    "không",
-    "ko",
-    "chưa",
-    "chẳng",
-    "chả",
-];
+const NEGATIONS: [&str; 9] = ["no", "not", "without", "ไม่", "không", "ko", "chưa", "chẳng", "chả"];
 /// The word after one of these is likely a verb.
 const BEFORE_A_VERB: [&str; 14] = [
     "we", "i", "you", "they", "he", "she", "it", "can", "could", "will", "would", "may", "must",
     "should",
 ];
 /// So is the word before one of these.
-const AFTER_A_VERB: [&str; 11] = [
-    "the", "a", "an", "its", "their", "his", "her", "our", "my", "these", "how",
-];
+const AFTER_A_VERB: [&str; 11] =
+    ["the", "a", "an", "its", "their", "his", "her", "our", "my", "these", "how"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -42,19 +31,12 @@ static ENGLISH_AND_THAI: Lazy<TermTable<Role>> =
 static VIETNAMESE: Lazy<TermTable<Role>> = Lazy::new(|| roles(&["vietnamese"], ""));
 
 fn roles(languages: &[&str], fillers: &str) -> TermTable<Role> {
-    let stop_words = languages
-        .iter()
-        .flat_map(|language| stopwords(language))
-        .flatten();
-    let fillers = fillers
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .flat_map(str::split_whitespace);
+    let stop_words = languages.iter().flat_map(|language| stopwords(language)).flatten();
+    let fillers =
+        fillers.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
     let mut roles = TermTable::default();
     let mut learn = |word: &str, role| _ = roles.intern(word.into(), || role);
-    NEGATIONS
-        .iter()
-        .for_each(|word| learn(word, Role::Negation));
+    NEGATIONS.iter().for_each(|word| learn(word, Role::Negation));
     stop_words.for_each(|word| learn(word, Role::Stop));
     fillers.for_each(|word| learn(word, Role::Filler));
     roles
@@ -76,10 +58,7 @@ impl Grammar {
                 'đ' | 'Đ' | 'ơ' | 'Ơ' | 'ư' | 'Ư' | 'Ạ'..='ỹ' | '\u{309}' | '\u{31B}' | '\u{323}'
             )
         };
-        let names_none = matches!(
-            analyzer.preset(),
-            "standard" | "whitespace" | "sklearn_tokens"
-        );
+        let names_none = matches!(analyzer.preset(), "standard" | "whitespace" | "sklearn_tokens");
         let (roles, is_english) = match analyzer.preset() {
             "vietnamese" => (Some(&*VIETNAMESE), false),
             _ if names_none && !text.is_ascii() && text.contains(telling) => {
@@ -90,11 +69,7 @@ impl Grammar {
             }
             _ => (None, false),
         };
-        Self {
-            roles,
-            has_stop_words: analyzer.drops_words(),
-            is_english,
-        }
+        Self { roles, has_stop_words: analyzer.drops_words(), is_english }
     }
 
     pub fn role(&self, spelling: Term) -> Option<Role> {
@@ -107,16 +82,9 @@ impl Grammar {
         if !self.is_plain_english(word) {
             return false;
         }
-        let previous = before
-            .strip_suffix(char::is_whitespace)
-            .map(str::trim_end)
-            .unwrap_or_default();
-        let letters = previous
-            .bytes()
-            .rev()
-            .take(8)
-            .take_while(u8::is_ascii_alphabetic)
-            .count();
+        let previous =
+            before.strip_suffix(char::is_whitespace).map(str::trim_end).unwrap_or_default();
+        let letters = previous.bytes().rev().take(8).take_while(u8::is_ascii_alphabetic).count();
         let previous = &previous[previous.len() - letters..];
         is_one_of(previous, &BEFORE_A_VERB) || is_adverb(word)
     }
@@ -126,15 +94,8 @@ impl Grammar {
         if !self.is_plain_english(word) {
             return false;
         }
-        let next = after
-            .strip_prefix(char::is_whitespace)
-            .map(str::trim_start)
-            .unwrap_or_default();
-        let next = &next[..next
-            .bytes()
-            .take(8)
-            .take_while(u8::is_ascii_alphabetic)
-            .count()];
+        let next = after.strip_prefix(char::is_whitespace).map(str::trim_start).unwrap_or_default();
+        let next = &next[..next.bytes().take(8).take_while(u8::is_ascii_alphabetic).count()];
         let is_participle = word.len() > 4 && word.ends_with("ed") && !word.ends_with("eed");
         let has_object = next.starts_with(char::is_lowercase) && is_one_of(next, &AFTER_A_VERB);
         is_participle || is_adverb(word) || has_object
@@ -152,10 +113,7 @@ fn is_one_of(word: &str, list: &[&str]) -> bool {
 
 /// By endings that nouns such as "family", "supply" and "assembly" lack.
 fn is_adverb(word: &str) -> bool {
-    let stem = word
-        .strip_suffix("ly")
-        .filter(|stem| stem.len() > 3)
-        .unwrap_or_default();
+    let stem = word.strip_suffix("ly").filter(|stem| stem.len() > 3).unwrap_or_default();
     stem.ends_with(['e', 't', 's', 'd', 'g', 'k', 'h', 'r', 'w'])
         || stem.ends_with("al")
         || stem.ends_with("ul")

@@ -55,8 +55,7 @@ impl Headlines {
             |word, term| {
                 let found = query.position(term).map(|position| position as u32);
                 let (word, weight) = (word as u32, term.len() as u32);
-                self.matches
-                    .extend(found.map(|term| Match { word, term, weight }));
+                self.matches.extend(found.map(|term| Match { word, term, weight }));
             },
         );
         let matched = self.best_matches(query, max_words);
@@ -104,14 +103,10 @@ impl Headlines {
         let spare = max_words - matched.len();
         // Leaves a quarter of the spare words to follow the last match.
         let earliest = matched.start.saturating_sub(spare - spare / 4);
-        let sentence = (earliest..=matched.start)
-            .rev()
-            .find(|&word| self.opens_sentence(doc, word));
+        let sentence =
+            (earliest..=matched.start).rev().find(|&word| self.opens_sentence(doc, word));
         let start = sentence.unwrap_or_else(|| {
-            matched
-                .start
-                .saturating_sub(spare / 2)
-                .min(self.words.len() - max_words)
+            matched.start.saturating_sub(spare / 2).min(self.words.len() - max_words)
         });
         start..self.words.len().min(start + max_words)
     }
@@ -129,16 +124,9 @@ impl Headlines {
 
     /// What lies before word number `word`, which may be one past the last.
     fn gap(&self, doc: &str, word: usize) -> Range<usize> {
-        let start = word
-            .checked_sub(1)
-            .map_or(0, |before| self.words[before].end as usize);
+        let start = word.checked_sub(1).map_or(0, |before| self.words[before].end as usize);
         // Two words can come from one character, as from "½".
-        start
-            ..self
-                .words
-                .get(word)
-                .map_or(doc.len(), |word| word.start as usize)
-                .max(start)
+        start..self.words.get(word).map_or(doc.len(), |word| word.start as usize).max(start)
     }
 
     /// The bytes of `words`, with the punctuation that clings to either end.
@@ -147,9 +135,8 @@ impl Headlines {
         let start = match words.start {
             0 => doc.len() - doc.trim_start().len(),
             first => {
-                let clinging = doc[before]
-                    .rsplit_once(char::is_whitespace)
-                    .map_or(0, |(_, rest)| rest.len());
+                let clinging =
+                    doc[before].rsplit_once(char::is_whitespace).map_or(0, |(_, rest)| rest.len());
                 self.words[first].start as usize - clinging
             }
         };
@@ -162,13 +149,8 @@ impl Headlines {
 
     fn write(&mut self, doc: &str, words: Range<usize>, markup: &Markup) -> Result<()> {
         let passage = self.passage(doc, &words);
-        let shown = self
-            .matches
-            .iter()
-            .filter(|found| words.contains(&(found.word as usize)));
-        let mut places = shown
-            .map(|found| self.words[found.word as usize].clone())
-            .peekable();
+        let shown = self.matches.iter().filter(|found| words.contains(&(found.word as usize)));
+        let mut places = shown.map(|found| self.words[found.word as usize].clone()).peekable();
         let (text, mut done) = (&mut self.text, passage.start);
         text.clear();
         let mut add = |part: &str, escape: bool| push(text, part, escape);
@@ -192,11 +174,8 @@ impl Headlines {
 fn push(text: &mut String, mut part: &str, escape: bool) -> Result<()> {
     loop {
         interrupt::check();
-        let special = escape.then(|| {
-            part.bytes()
-                .enumerate()
-                .find_map(|(at, byte)| Some((at, entity(byte)?)))
-        });
+        let special = escape
+            .then(|| part.bytes().enumerate().find_map(|(at, byte)| Some((at, entity(byte)?))));
         let (end, entity) = special.flatten().unwrap_or((part.len(), ""));
         if text.len() + end + entity.len() > MAX_BYTES {
             return Err(Error::too_large("headline", "1 GB"));

@@ -43,18 +43,10 @@ pub struct Keyphrases {
 impl Keyphrases {
     pub fn new(analyzer: &Analyzer) -> Result<Self> {
         if analyzer.ngrams() == 1 && !analyzer.is_word_by_word() {
-            return Err(Error::bad_value(
-                "char_ngrams",
-                "cannot be used to find keyphrases",
-            ));
+            return Err(Error::bad_value("char_ngrams", "cannot be used to find keyphrases"));
         }
         let (terms, weights, candidates) = Default::default();
-        Ok(Self {
-            weigher: Weigher::unordered(Weighting::CLASSIC),
-            terms,
-            weights,
-            candidates,
-        })
+        Ok(Self { weigher: Weigher::unordered(Weighting::CLASSIC), terms, weights, candidates })
     }
 
     /// Gives the `top` phrases of `doc` that score above 0, best first, with their scores.
@@ -72,35 +64,25 @@ impl Keyphrases {
         self.candidates.clear();
         for (step, term) in self.weigher.weights().iter().enumerate() {
             interrupt::check_every(step);
-            self.terms.intern(self.weigher.term(term), || {
-                term.weight / f64::from(term.count)
-            });
+            self.terms.intern(self.weigher.term(term), || term.weight / f64::from(term.count));
             self.weights.push(term.weight);
         }
         let know = |term: Term| self.terms.id(term).map(|id| (id, *self.terms.value(id)));
         candidates(analyzer, doc, know, |words, place| {
             let mut key = [[0; 4]; MOST_TERMS];
-            key.iter_mut()
-                .zip(words)
-                .for_each(|(bytes, word)| *bytes = word.term.to_le_bytes());
-            self.candidates
-                .intern(Term::new(key[..words.len()].as_flattened()), || {
-                    Candidate::new(words, place)
-                });
+            key.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.term.to_le_bytes());
+            self.candidates.intern(Term::new(key[..words.len()].as_flattened()), || {
+                Candidate::new(words, place)
+            });
         });
 
         // A score only falls, so one that is still what the queue says is the best.
         let entry = |id: u32, weights: &[f64]| {
             let candidate = self.candidates.value(id);
-            (
-                candidate.score(weights).to_bits(),
-                Reverse(&doc[candidate.place.clone()]),
-                id,
-            )
+            (candidate.score(weights).to_bits(), Reverse(&doc[candidate.place.clone()]), id)
         };
-        let mut queue: BinaryHeap<_> = (0..self.candidates.len() as u32)
-            .map(|id| entry(id, &self.weights))
-            .collect();
+        let mut queue: BinaryHeap<_> =
+            (0..self.candidates.len() as u32).map(|id| entry(id, &self.weights)).collect();
         let (mut listed, mut line) = (0, String::new());
         while let Some((bits, Reverse(text), id)) =
             queue.pop().filter(|&(bits, ..)| bits != 0 && listed < top)
@@ -111,10 +93,7 @@ impl Keyphrases {
                 queue.push(now);
                 continue;
             }
-            self.candidates
-                .value(id)
-                .terms()
-                .for_each(|term| self.weights[term] *= REPEATED);
+            self.candidates.value(id).terms().for_each(|term| self.weights[term] *= REPEATED);
             line.clear();
             line.extend(text.split_whitespace().flat_map(|word| [" ", word]).skip(1));
             row(&line, f64::from_bits(bits));
@@ -135,18 +114,11 @@ impl Candidate {
         }
         let gain = OPENING_GAIN * LEAD / (LEAD + words[0].number as f64);
         let factor = (1.0 + gain) * if words.len() == 1 { SINGLE_WORD } else { 1.0 };
-        Self {
-            terms,
-            length: length as u8,
-            factor,
-            place,
-        }
+        Self { terms, length: length as u8, factor, place }
     }
 
     fn terms(&self) -> impl Iterator<Item = usize> {
-        self.terms[..usize::from(self.length)]
-            .iter()
-            .map(|&term| term as usize)
+        self.terms[..usize::from(self.length)].iter().map(|&term| term as usize)
     }
 
     fn score(&self, weights: &[f64]) -> f64 {

@@ -85,28 +85,18 @@ fn rank<'a>(
     let (weights, norm) = (weigher.weights(), weigher.norm());
     // Integers sort without branches: the score, falling; the feature, which is in byte order; the place.
     keys.clear();
-    keys.extend(
-        (0u32..)
-            .zip(weights)
-            .filter(|(_, term)| term.weight > 0.0)
-            .map(|(at, term)| {
-                u128::from(!(term.weight / norm).to_bits()) << 64
-                    | u128::from(term.feature) << 32
-                    | u128::from(at)
-            }),
-    );
+    keys.extend((0u32..).zip(weights).filter(|(_, term)| term.weight > 0.0).map(|(at, term)| {
+        u128::from(!(term.weight / norm).to_bits()) << 64
+            | u128::from(term.feature) << 32
+            | u128::from(at)
+    }));
     let term = |key: &u128| &weights[*key as u32 as usize];
     if weights.iter().any(|term| term.feature == 0) {
-        keep_least(keys, top, |key| {
-            (key >> 64, weigher.term(term(key)).bytes())
-        });
+        keep_least(keys, top, |key| (key >> 64, weigher.term(term(key)).bytes()));
     } else {
         keep_least(keys, top, |&key| key);
     }
-    keys.iter().map(move |key| Weight {
-        weight: f64::from_bits(!(key >> 64) as u64),
-        ..*term(key)
-    })
+    keys.iter().map(move |key| Weight { weight: f64::from_bits(!(key >> 64) as u64), ..*term(key) })
 }
 
 /// Leaves the `top` least of `items`, in order.

@@ -32,14 +32,8 @@ pub fn phrases<'a>(
     if model.totals().docs == 0 {
         return Ok(Vec::new());
     }
-    let analyzer = analyzer
-        .filter(|analyzer| analyzer.ngrams() > 1)
-        .ok_or(Error::NoNgrams)?;
-    let mut corpus = Corpus {
-        analyzer,
-        counts: TermTable::default(),
-        words: 0.0,
-    };
+    let analyzer = analyzer.filter(|analyzer| analyzer.ngrams() > 1).ok_or(Error::NoNgrams)?;
+    let mut corpus = Corpus { analyzer, counts: TermTable::default(), words: 0.0 };
     // A phrase's parts occur at least as often as it does.
     let mut frequent = Vec::new();
     for entry in model.entries() {
@@ -60,11 +54,7 @@ pub fn phrases<'a>(
     let ranked = best_first(&frequent, |(_, score)| *score).copied();
     let rows = shortlist(Some(analyzer), ranked, top).into_iter();
     Ok(rows
-        .map(|(entry, score)| Phrase {
-            text: readable(entry.label()),
-            count: entry.count,
-            score,
-        })
+        .map(|(entry, score)| Phrase { text: readable(entry.label()), count: entry.count, score })
         .collect())
 }
 
@@ -99,18 +89,13 @@ impl Corpus<'_> {
         let together = phrase.count as f64;
         // At least twice its count, so that the divisor below is positive.
         let words = self.words.max(2.0 * together);
-        let joints = openings
-            .iter()
-            .zip(endings.iter().rev())
-            .map(|(&left, &right)| {
-                // Pruning may have removed a part.
-                let Some((left, right)) = left.zip(right) else {
-                    return 0.0;
-                };
-                (together * words / (left as f64 * right as f64)).ln() / (words / together).ln()
-            });
-        joints
-            .reduce(f64::min)
-            .map(|cohesion| cohesion.clamp(0.0, 1.0))
+        let joints = openings.iter().zip(endings.iter().rev()).map(|(&left, &right)| {
+            // Pruning may have removed a part.
+            let Some((left, right)) = left.zip(right) else {
+                return 0.0;
+            };
+            (together * words / (left as f64 * right as f64)).ln() / (words / together).ln()
+        });
+        joints.reduce(f64::min).map(|cohesion| cohesion.clamp(0.0, 1.0))
     }
 }

@@ -60,15 +60,11 @@ pub fn shortlist<'a, T>(
 /// `items`, best first and ties in their given order. Sorts only as far as it is read.
 pub fn best_first<T>(items: &[T], score: impl Fn(&T) -> f64) -> impl Iterator<Item = &T> {
     // Scores are not negative, so their bits are in their order.
-    let keys = items
-        .iter()
-        .enumerate()
-        .map(|(at, item)| (score(item).to_bits(), std::cmp::Reverse(at)));
+    let keys =
+        items.iter().enumerate().map(|(at, item)| (score(item).to_bits(), std::cmp::Reverse(at)));
     let mut heap: std::collections::BinaryHeap<_> = keys.collect();
-    std::iter::from_fn(move || heap.pop())
-        .enumerate()
-        .map(|(step, (_, at))| {
-            interrupt::check_every(step);
-            &items[at.0]
-        })
+    std::iter::from_fn(move || heap.pop()).enumerate().map(|(step, (_, at))| {
+        interrupt::check_every(step);
+        &items[at.0]
+    })
 }

@@ -5,25 +5,15 @@ use crate::analysis::{Analyzer, Query};
 use crate::testing::seeded;
 
 fn headline(analyzer: &Analyzer, query: &str, doc: &str, max_words: usize) -> String {
-    let markup = Markup {
-        start: "[",
-        stop: "]",
-        escape: false,
-    };
+    let markup = Markup { start: "[", stop: "]", escape: false };
     let query = Query::analyze(analyzer, query);
-    Headlines::default()
-        .make(analyzer, &query, doc, max_words, &markup)
-        .unwrap()
-        .to_owned()
+    Headlines::default().make(analyzer, &query, doc, max_words, &markup).unwrap().to_owned()
 }
 
 /// How many distinct letters of `query`, and how many in all, are among `words`.
 fn coverage(query: &str, words: &[&str]) -> (usize, usize) {
     let count = |letter: char| words.iter().filter(|word| word.contains(letter)).count();
-    (
-        query.chars().filter(|&letter| count(letter) > 0).count(),
-        query.chars().map(count).sum(),
-    )
+    (query.chars().filter(|&letter| count(letter) > 0).count(), query.chars().map(count).sum())
 }
 
 proptest! {

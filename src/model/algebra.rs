@@ -12,37 +12,26 @@ pub fn aligned<'a>(
     left: &Model<'a>,
     right: &Model<'a>,
 ) -> impl Iterator<Item = EitherOrBoth<Entry<'a>>> + use<'a> {
-    left.entries()
-        .merge_join_by(right.entries(), |a, b| a.term.cmp(b.term))
+    left.entries().merge_join_by(right.entries(), |a, b| a.term.cmp(b.term))
 }
 
 /// Each spelling of either entry, with its occurrences in both.
 fn spellings<'a>(a: Entry<'a>, b: Entry<'a>) -> impl Iterator<Item = (&'a [u8], u64, u64)> + Clone {
-    a.spellings()
-        .merge_join_by(b.spellings(), |a, b| a.0.cmp(b.0))
-        .map(|pair| match pair {
-            EitherOrBoth::Both(a, b) => (a.0, a.1, b.1),
-            EitherOrBoth::Left(a) => (a.0, a.1, 0),
-            EitherOrBoth::Right(b) => (b.0, 0, b.1),
-        })
+    a.spellings().merge_join_by(b.spellings(), |a, b| a.0.cmp(b.0)).map(|pair| match pair {
+        EitherOrBoth::Both(a, b) => (a.0, a.1, b.1),
+        EitherOrBoth::Left(a) => (a.0, a.1, 0),
+        EitherOrBoth::Right(b) => (b.0, 0, b.1),
+    })
 }
 
 pub fn refuse_pruned(model: &Model, operation: &'static str) -> Result<()> {
-    if model.totals().pruned {
-        Err(Error::Pruned { operation })
-    } else {
-        Ok(())
-    }
+    if model.totals().pruned { Err(Error::Pruned { operation }) } else { Ok(()) }
 }
 
 /// The model of both corpora together.
 pub fn add<A: Allocator>(left: &Model, right: &Model, memory: A) -> Result<Vec<u8, A>> {
     let (a, b) = (left.totals(), right.totals());
-    let totals = Totals {
-        docs: a.docs + b.docs,
-        length: a.length + b.length,
-        pruned: false,
-    };
+    let totals = Totals { docs: a.docs + b.docs, length: a.length + b.length, pruned: false };
     let mut writer = Writer::new(common_spec(left.spec(), right.spec())?, totals, memory);
     for pair in aligned(left, right) {
         match pair {
@@ -62,24 +51,12 @@ pub fn subtract<A: Allocator>(whole: &Model, part: &Model, memory: A) -> Result<
     refuse_pruned(part, "subtract")?;
     let spec = common_spec(whole.spec(), part.spec())?;
     let (a, b) = (whole.totals(), part.totals());
-    let misfit = |what: String| Error::NotAPart {
-        cause: format!("the counts of {what} do not fit"),
-    };
+    let misfit =
+        |what: String| Error::NotAPart { cause: format!("the counts of {what} do not fit") };
     let mismatch = || misfit("documents and words".to_owned());
-    let (docs, length) = a
-        .docs
-        .checked_sub(b.docs)
-        .zip(a.length.checked_sub(b.length))
-        .ok_or_else(mismatch)?;
-    let mut writer = Writer::new(
-        spec,
-        Totals {
-            docs,
-            length,
-            pruned: false,
-        },
-        memory,
-    );
+    let (docs, length) =
+        a.docs.checked_sub(b.docs).zip(a.length.checked_sub(b.length)).ok_or_else(mismatch)?;
+    let mut writer = Writer::new(spec, Totals { docs, length, pruned: false }, memory);
     let mut occurrences = 0;
     for pair in aligned(whole, part) {
         let term = pair.clone().into_left().term;
@@ -90,9 +67,7 @@ pub fn subtract<A: Allocator>(whole: &Model, part: &Model, memory: A) -> Result<
             EitherOrBoth::Both(a, b) => (a, b),
         };
         let (df, count) =
-            a.df.checked_sub(b.df)
-                .zip(a.count.checked_sub(b.count))
-                .ok_or_else(bad_term)?;
+            a.df.checked_sub(b.df).zip(a.count.checked_sub(b.count)).ok_or_else(bad_term)?;
         let spelled: Option<u64> = spellings(a, b).map(|(_, a, b)| a.checked_sub(b)).sum();
         if df > docs.min(count) || df == 0 && count > 0 || spelled.is_none_or(|n| n > count) {
             return Err(bad_term());
@@ -103,11 +78,7 @@ pub fn subtract<A: Allocator>(whole: &Model, part: &Model, memory: A) -> Result<
             occurrences += count;
         }
     }
-    if occurrences > length {
-        Err(mismatch())
-    } else {
-        writer.finish()
-    }
+    if occurrences > length { Err(mismatch()) } else { writer.finish() }
 }
 
 /// Which terms pruning keeps.
@@ -132,15 +103,9 @@ pub fn prune<A: Allocator + Clone>(
         }
     }
     let docs = model.totals().docs as f64;
-    let least = limits
-        .min_df
-        .map_or(0.0, |df| if df < 1.0 { df * docs } else { df });
-    let most = limits
-        .max_df
-        .map_or(docs, |df| if df <= 1.0 { df * docs } else { df });
-    let within = model
-        .entries()
-        .filter(|entry| (least..=most).contains(&(entry.df as f64)));
+    let least = limits.min_df.map_or(0.0, |df| if df < 1.0 { df * docs } else { df });
+    let most = limits.max_df.map_or(docs, |df| if df <= 1.0 { df * docs } else { df });
+    let within = model.entries().filter(|entry| (least..=most).contains(&(entry.df as f64)));
 
     // Ranks sort by falling count and then by term, and `cut` is the first that is left out.
     let rank = |(position, entry): (usize, Entry)| (u64::MAX - entry.count, position);
@@ -149,14 +114,7 @@ pub fn prune<A: Allocator + Clone>(
         ranks.extend(within.clone().enumerate().map(rank));
         (keep < ranks.len()).then(|| *ranks.select_nth_unstable(keep).1)
     });
-    let mut writer = Writer::new(
-        model.spec(),
-        Totals {
-            pruned: true,
-            ..model.totals()
-        },
-        memory,
-    );
+    let mut writer = Writer::new(model.spec(), Totals { pruned: true, ..model.totals() }, memory);
     for (position, entry) in within.enumerate() {
         if cut.is_none_or(|cut| rank((position, entry)) < cut) {
             writer.copy(entry)?;

@@ -108,9 +108,7 @@ impl<A: Allocator + Clone> Counter<A> {
         if self.stamp == STAMP_MASK as u32 {
             self.drain(analyzer);
             self.stamp = 0;
-            self.terms
-                .values_mut()
-                .for_each(|tally| tally.df_and_stamp &= !STAMP_MASK);
+            self.terms.values_mut().for_each(|tally| tally.df_and_stamp &= !STAMP_MASK);
         }
         self.stamp += 1;
         self.totals.docs += 1;
@@ -150,20 +148,10 @@ impl<A: Allocator + Clone> Counter<A> {
     /// Counts what waits: terms, or the words of an analyzer that stems.
     fn drain(&mut self, stemmer: Option<&Analyzer>) {
         let remember = self.is_small();
-        let Self {
-            queue,
-            terms,
-            spellings,
-            totals,
-            ..
-        } = self;
+        let Self { queue, terms, spellings, totals, .. } = self;
         let Some(analyzer) = stemmer else {
             totals.length += queue.len() as u64;
-            return queue.drain(
-                terms,
-                |_| Tally::default(),
-                |_, tally, stamp| tally.see(stamp),
-            );
+            return queue.drain(terms, |_| Tally::default(), |_, tally, stamp| tally.see(stamp));
         };
         let known = spellings.len() as u32;
         let (mut seen, mut kept) = (vec![(0, 0); queue.len()], 0);
@@ -175,17 +163,12 @@ impl<A: Allocator + Clone> Counter<A> {
             kept += usize::from(spelling.term != DROPPED);
         });
         let seen = &seen[..kept];
-        seen.iter()
-            .for_each(|&(id, _)| terms.prefetch(spellings.value(id).term));
+        seen.iter().for_each(|&(id, _)| terms.prefetch(spellings.value(id).term));
         for id in known..spellings.len() as u32 {
             spellings.value_mut(id).term = DROPPED;
             analyzer.term_of(spellings.term(id), remember, |term| queue.push(term, id));
         }
-        queue.drain(
-            terms,
-            |_| Tally::default(),
-            |term, _, id| spellings.value_mut(id).term = term,
-        );
+        queue.drain(terms, |_| Tally::default(), |term, _, id| spellings.value_mut(id).term = term);
         let mut length = 0;
         for &(id, stamp) in seen {
             let term = spellings.value(id).term;
@@ -264,16 +247,11 @@ impl<A: Allocator + Clone> Counter<A> {
     pub fn finish<B: Allocator + Clone>(&mut self, memory: B) -> Result<Vec<u8, B>> {
         if !self.queue.is_empty() {
             let are_words = !self.spellings.is_empty();
-            let stemmer = are_words
-                .then(|| Analyzer::parse(self.spec()))
-                .transpose()?;
+            let stemmer = are_words.then(|| Analyzer::parse(self.spec())).transpose()?;
             self.drain(stemmer.as_ref());
         }
         if self.totals.docs > MAX_DOCS {
-            return Err(Error::too_large(
-                "aggregate",
-                "2^40 documents in one process",
-            ));
+            return Err(Error::too_large("aggregate", "2^40 documents in one process"));
         }
         match &self.merged {
             None => self.write_tables(memory),
@@ -289,19 +267,11 @@ impl<A: Allocator + Clone> Counter<A> {
 
     fn write_tables<B: Allocator + Clone>(&self, memory: B) -> Result<Vec<u8, B>> {
         // The spellings of each term as a linked list: `first` by term, `next` by spelling.
-        let lists = if self.spellings.is_empty() {
-            0
-        } else {
-            self.terms.len()
-        };
+        let lists = if self.spellings.is_empty() { 0 } else { self.terms.len() };
         let mut first = allocator_api2::vec![in memory.clone(); None; lists];
         let mut next = Vec::with_capacity_in(self.spellings.len(), memory.clone());
         for (id, (_, spelling)) in (0u32..).zip(self.spellings.iter()) {
-            next.push(
-                first
-                    .get_mut(spelling.term as usize)
-                    .and_then(|first| first.replace(id)),
-            );
+            next.push(first.get_mut(spelling.term as usize).and_then(|first| first.replace(id)));
         }
         let mut spellings = std::vec::Vec::new();
         let mut writer = Writer::new(self.spec(), self.totals, memory.clone());
@@ -322,11 +292,7 @@ impl<A: Allocator + Clone> Counter<A> {
 
             let list = std::iter::successors(head(id), |&id| next[id as usize]).map(|id| {
                 let key = self.spellings.term(id).bytes();
-                let spelling = if key.first() == Some(&JOINER) {
-                    &key[5..]
-                } else {
-                    key
-                };
+                let spelling = if key.first() == Some(&JOINER) { &key[5..] } else { key };
                 (spelling, self.spellings.value(id).count)
             });
             spellings.extend(list.filter(|&(spelling, _)| spelling != term));

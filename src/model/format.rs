@@ -58,18 +58,9 @@ pub fn corrupt(cause: impl ToString) -> Error {
 }
 
 pub fn check_versions(format: u64, revision: u64) -> Result<()> {
-    match (
-        format == u64::from(FORMAT),
-        revision == u64::from(analysis::REVISION),
-    ) {
-        (false, _) => Err(Error::Unsupported {
-            what: "model format",
-            found: format,
-        }),
-        (_, false) => Err(Error::Unsupported {
-            what: "analysis revision",
-            found: revision,
-        }),
+    match (format == u64::from(FORMAT), revision == u64::from(analysis::REVISION)) {
+        (false, _) => Err(Error::Unsupported { what: "model format", found: format }),
+        (_, false) => Err(Error::Unsupported { what: "analysis revision", found: revision }),
         _ => Ok(()),
     }
 }
@@ -85,36 +76,21 @@ impl Header {
 
     /// Reads the start of a model of `size` bytes.
     pub fn read(bytes: &[u8], size: usize) -> Result<Self> {
-        let mut rest = bytes
-            .get(..Self::SIZE)
-            .ok_or_else(|| corrupt("it is cut short"))?;
+        let mut rest = bytes.get(..Self::SIZE).ok_or_else(|| corrupt("it is cut short"))?;
         let mut field = |size: usize| {
             let bytes = rest.split_off(..size).unwrap_or_default();
-            bytes
-                .iter()
-                .rev()
-                .fold(0, |value, &byte| value << 8 | u128::from(byte))
+            bytes.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte))
         };
         let checksum = field(Self::CHECKSUM_SIZE);
         check_versions(field(2) as u64, field(2) as u64)?;
         let pruned = field(4) != 0;
-        let totals = Totals {
-            docs: field(8) as u64,
-            length: field(8) as u64,
-            pruned,
-        };
+        let totals = Totals { docs: field(8) as u64, length: field(8) as u64, pruned };
         let terms = field(4) as u32;
         let (leaves, root) = (field(4) as usize..field(4) as usize, field(4) as usize);
         if ![Self::SIZE, leaves.start, leaves.end, size].is_sorted() || root > size {
             return Err(corrupt("its parts do not fit its size"));
         }
-        Ok(Self {
-            checksum,
-            totals,
-            terms,
-            leaves,
-            root,
-        })
+        Ok(Self { checksum, totals, terms, leaves, root })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -138,10 +114,7 @@ impl Header {
 
     /// How many levels stand above the leaves.
     pub fn height(&self) -> u32 {
-        self.terms
-            .saturating_sub(1)
-            .checked_ilog(FANOUT as u32)
-            .unwrap_or(0)
+        self.terms.saturating_sub(1).checked_ilog(FANOUT as u32).unwrap_or(0)
     }
 }
 
@@ -157,28 +130,14 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub const ABSENT: Self = Self {
-        term: &[],
-        df: 0,
-        count: 0,
-        spellings: &[],
-    };
+    pub const ABSENT: Self = Self { term: &[], df: 0, count: 0, spellings: &[] };
 
     #[inline]
     pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let (term, df) = (varint::take_bytes(bytes)?, varint::take(bytes)?);
         let tagged = varint::take(bytes)?;
-        let spellings = if tagged & 1 == 1 {
-            varint::take_bytes(bytes)?
-        } else {
-            &[]
-        };
-        Some(Self {
-            term,
-            df,
-            count: tagged >> 1,
-            spellings,
-        })
+        let spellings = if tagged & 1 == 1 { varint::take_bytes(bytes)? } else { &[] };
+        Some(Self { term, df, count: tagged >> 1, spellings })
     }
 
     /// Its spellings other than the term itself, with their occurrences, in byte order.
@@ -190,12 +149,9 @@ impl<'a> Entry<'a> {
 
     /// Its commonest spelling.
     pub fn label(&self) -> &'a [u8] {
-        let as_is = self
-            .spellings()
-            .fold(self.count, |rest, (_, n)| rest.saturating_sub(n));
+        let as_is = self.spellings().fold(self.count, |rest, (_, n)| rest.saturating_sub(n));
         let all = self.spellings().chain([(self.term, as_is)]);
-        all.min_by_key(|&(spelling, count)| (u64::MAX - count, spelling))
-            .map_or(self.term, |s| s.0)
+        all.min_by_key(|&(spelling, count)| (u64::MAX - count, spelling)).map_or(self.term, |s| s.0)
     }
 }
 

@@ -41,9 +41,7 @@ struct Written<'a>(&'a Model<'a>);
 impl Serialize for Written<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_map(self.0.entries().map(|entry| {
-            let spellings = entry
-                .spellings()
-                .map(|(text, n)| (String::from_utf8_lossy(text), n));
+            let spellings = entry.spellings().map(|(text, n)| (String::from_utf8_lossy(text), n));
             (
                 String::from_utf8_lossy(entry.term),
                 Counts(entry.df, entry.count, spellings.collect()),
@@ -94,22 +92,10 @@ pub fn to_json(model: &Model, out: impl std::io::Write) -> Result<()> {
         settings if settings.starts_with('{') => settings.to_owned(),
         name => format!("\"{name}\""),
     };
-    let Totals {
-        docs,
-        length,
-        pruned,
-    } = model.totals();
+    let Totals { docs, length, pruned } = model.totals();
     let analyzer = RawValue::from_string(analyzer).map_err(corrupt)?;
     let (format, revision, terms) = (FORMAT.into(), REVISION.into(), Written(model));
-    let json = Json {
-        format,
-        revision,
-        analyzer,
-        docs,
-        length,
-        pruned,
-        terms,
-    };
+    let json = Json { format, revision, analyzer, docs, length, pruned, terms };
     serde_json::to_writer(out, &json).map_err(corrupt)
 }
 
@@ -118,22 +104,16 @@ pub fn from_json<A: Allocator>(text: &str, memory: A) -> Result<Vec<u8, A>> {
     check_versions(json.format, json.revision)?;
     let spec = match json.analyzer.get() {
         settings if settings.starts_with('{') => settings.to_owned(),
-        other => serde_json::from_str::<Option<String>>(other)
-            .map_err(corrupt)?
-            .unwrap_or_default(),
+        other => {
+            serde_json::from_str::<Option<String>>(other).map_err(corrupt)?.unwrap_or_default()
+        }
     };
-    let totals = Totals {
-        docs: json.docs,
-        length: json.length,
-        pruned: json.pruned,
-    };
+    let totals = Totals { docs: json.docs, length: json.length, pruned: json.pruned };
     let mut checked = Checked::new(&spec, totals, memory)?;
     let mut terms = json.terms.0;
     terms.sort_unstable_by(|(a, _), (b, _)| a.0.cmp(&b.0));
     for (Key(term), Counts(df, count, spellings)) in &terms {
-        let spellings = spellings
-            .iter()
-            .map(|(spelling, &count)| (spelling.as_bytes(), count));
+        let spellings = spellings.iter().map(|(spelling, &count)| (spelling.as_bytes(), count));
         checked.push(term.as_bytes(), *df, *count, spellings)?;
     }
     checked.writer.finish()
@@ -146,17 +126,10 @@ pub fn validate(bytes: &[u8], memory: impl Allocator) -> Result<()> {
         return Err(corrupt("its checksum does not match"));
     }
     let mut checked = Checked::new(model.spec(), model.totals(), memory)?;
-    for entry @ Entry {
-        term, df, count, ..
-    } in model.entries()
-    {
+    for entry @ Entry { term, df, count, .. } in model.entries() {
         checked.push(term, df, count, entry.spellings())?;
     }
-    if checked.writer.finish()? == bytes {
-        Ok(())
-    } else {
-        Err(corrupt("its layout is damaged"))
-    }
+    if checked.writer.finish()? == bytes { Ok(()) } else { Err(corrupt("its layout is damaged")) }
 }
 
 /// A writer that takes only counts that some corpus could have.
@@ -177,18 +150,9 @@ impl<'a, A: Allocator> Checked<'a, A> {
         let writer = match spec {
             "" if docs > 0 => return Err(corrupt("it has documents but no analyzer")),
             "" | ARRAY_SPEC => Writer::new(spec, totals, memory),
-            _ => Writer::new(
-                &AnalyzerSettings::parse(spec)?.checked()?.spec(),
-                totals,
-                memory,
-            ),
+            _ => Writer::new(&AnalyzerSettings::parse(spec)?.checked()?.spec(), totals, memory),
         };
-        Ok(Self {
-            writer,
-            docs,
-            unclaimed: length,
-            last: None,
-        })
+        Ok(Self { writer, docs, unclaimed: length, last: None })
     }
 
     fn push(
@@ -202,32 +166,18 @@ impl<'a, A: Allocator> Checked<'a, A> {
         let spelled: u128 = spellings.clone().map(|(_, count)| u128::from(count)).sum();
         let faults = [
             (!is_text(term), "is not text"),
-            (
-                self.last.replace(term) >= Some(term),
-                "is repeated or out of order",
-            ),
-            (
-                df == 0 || df > self.docs,
-                "has a document frequency out of range",
-            ),
-            (
-                count < df || count > self.unclaimed,
-                "has a count out of range",
-            ),
+            (self.last.replace(term) >= Some(term), "is repeated or out of order"),
+            (df == 0 || df > self.docs, "has a document frequency out of range"),
+            (count < df || count > self.unclaimed, "has a count out of range"),
             (
                 spelled > u128::from(count)
                     || !spellings.clone().is_sorted_by(|a, b| a.0 < b.0)
-                    || spellings
-                        .clone()
-                        .any(|(text, n)| n == 0 || text == term || !is_text(text)),
+                    || spellings.clone().any(|(text, n)| n == 0 || text == term || !is_text(text)),
                 "has spellings that do not fit it",
             ),
         ];
         if let Some((_, fault)) = faults.iter().find(|(found, _)| *found) {
-            return Err(corrupt(format!(
-                "term {:?} {fault}",
-                String::from_utf8_lossy(term)
-            )));
+            return Err(corrupt(format!("term {:?} {fault}", String::from_utf8_lossy(term))));
         }
         self.unclaimed -= count;
         self.writer.push(term, df, count, spellings)

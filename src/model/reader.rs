@@ -32,10 +32,8 @@ pub fn search<B: Deref<Target = [u8]>, T>(
         let bytes = read(block)?;
         let mut rest = &*bytes;
         let children = std::iter::from_fn(|| take_child(&mut rest));
-        let Some((position, (_, child))) = children
-            .take_while(|(first, _)| !precedes(term, first))
-            .enumerate()
-            .last()
+        let Some((position, (_, child))) =
+            children.take_while(|(first, _)| !precedes(term, first)).enumerate().last()
         else {
             return Ok(None);
         };
@@ -54,10 +52,7 @@ pub fn search<B: Deref<Target = [u8]>, T>(
 /// `a < b`, without a call: neighbouring terms differ within a few bytes.
 #[inline]
 fn precedes(a: &[u8], b: &[u8]) -> bool {
-    a.iter()
-        .zip(b)
-        .find(|(a, b)| a != b)
-        .map_or(a.len() < b.len(), |(a, b)| a < b)
+    a.iter().zip(b).find(|(a, b)| a != b).map_or(a.len() < b.len(), |(a, b)| a < b)
 }
 
 /// A whole model in memory.
@@ -73,11 +68,7 @@ impl<'a> Model<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let header = Header::read(bytes, bytes.len())?;
         let spec = str::from_utf8(&bytes[header.spec()]).map_err(corrupt)?;
-        Ok(Self {
-            header,
-            spec,
-            bytes,
-        })
+        Ok(Self { header, spec, bytes })
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -123,17 +114,8 @@ impl<'a> Model<'a> {
     }
 
     pub fn find(&self, term: &[u8]) -> Result<Option<Found>> {
-        let found = |feature, entry: Entry| Found {
-            feature,
-            df: entry.df,
-        };
-        search(
-            &self.header,
-            self.bytes.len(),
-            |range| Ok(&self.bytes[range]),
-            term,
-            found,
-        )
+        let found = |feature, entry: Entry| Found { feature, df: entry.df };
+        search(&self.header, self.bytes.len(), |range| Ok(&self.bytes[range]), term, found)
     }
 }
 
@@ -142,8 +124,5 @@ pub fn common_spec<'a>(left: &'a str, right: &'a str) -> Result<&'a str> {
     if left.is_empty() || right.is_empty() || left == right {
         return Ok(if left.is_empty() { right } else { left });
     }
-    Err(Error::AnalyzerMismatch {
-        left: left.to_owned(),
-        right: right.to_owned(),
-    })
+    Err(Error::AnalyzerMismatch { left: left.to_owned(), right: right.to_owned() })
 }

@@ -9,18 +9,14 @@ use crate::analysis::{Analyzer, Document};
 fn count(analyzer: &Analyzer, docs: &[String]) -> Vec<u8> {
     let mut counter = Counter::new(Global);
     counter.expect(Some(analyzer)).unwrap();
-    docs.iter()
-        .for_each(|doc| counter.add(Document::Text(analyzer, doc)));
+    docs.iter().for_each(|doc| counter.add(Document::Text(analyzer, doc)));
     counter.finish(Global).unwrap().to_vec()
 }
 
 fn corpus() -> impl Strategy<Value = (&'static str, Vec<String>)> {
     let specs = &["standard", "english", r#"{"preset":"english","ngrams":2}"#][..];
     let doc = "((run|runs|running|the|business|busy|[a-z]{1,3}|é{20}[ab])[ ,] ?){0,60}";
-    (
-        prop::sample::select(specs),
-        prop::collection::vec(doc, 0..70),
-    )
+    (prop::sample::select(specs), prop::collection::vec(doc, 0..70))
 }
 
 fn json_of(bytes: &[u8]) -> String {
@@ -106,21 +102,13 @@ proptest! {
 
 #[test]
 fn a_large_vocabulary_counts_as_its_small_parts_do() {
-    let doc = |n: usize| {
-        format!(
-            "the w{n}a running runs w{}as of {}{}",
-            n / 2,
-            "long".repeat(4),
-            n % 9
-        )
-    };
+    let doc =
+        |n: usize| format!("the w{n}a running runs w{}as of {}{}", n / 2, "long".repeat(4), n % 9);
     let docs: Vec<_> = (0..30_001).map(doc).collect();
     for spec in ["standard", "english"] {
         let (analyzer, mut merger) = (Analyzer::parse(spec).unwrap(), Counter::new(Global));
         for part in docs.chunks(1000) {
-            merger
-                .add_model(&Model::open(&count(&analyzer, part)).unwrap())
-                .unwrap();
+            merger.add_model(&Model::open(&count(&analyzer, part)).unwrap()).unwrap();
         }
         assert!(merger.finish(Global).unwrap()[..] == count(&analyzer, &docs));
     }
@@ -139,26 +127,10 @@ fn pruning_keeps_the_most_occurrences_and_breaks_ties_by_term() {
             .collect::<Vec<_>>()
             .join(&b' ')
     };
+    assert_eq!(kept(Limits { max_terms: Some(3), ..Limits::default() }), b"date fig yam");
+    assert_eq!(kept(Limits { min_df: Some(0.5), ..Limits::default() }), b"fig");
     assert_eq!(
-        kept(Limits {
-            max_terms: Some(3),
-            ..Limits::default()
-        }),
-        b"date fig yam"
-    );
-    assert_eq!(
-        kept(Limits {
-            min_df: Some(0.5),
-            ..Limits::default()
-        }),
-        b"fig"
-    );
-    assert_eq!(
-        kept(Limits {
-            min_df: Some(1.0),
-            max_df: Some(0.5),
-            max_terms: None
-        }),
+        kept(Limits { min_df: Some(1.0), max_df: Some(0.5), max_terms: None }),
         b"date pear yam"
     );
 }

@@ -26,23 +26,13 @@ fn put_bytes<A: Allocator>(out: &mut Vec<u8, A>, bytes: &[u8]) {
 impl<A: Allocator> Writer<A> {
     /// A model of no documents has no analyzer, whatever `spec` says.
     pub fn new(spec: &str, totals: Totals, memory: A) -> Self {
-        let (spec, totals) = if totals.docs == 0 {
-            ("", Totals::default())
-        } else {
-            (spec, totals)
-        };
+        let (spec, totals) =
+            if totals.docs == 0 { ("", Totals::default()) } else { (spec, totals) };
         let mut out = Vec::with_capacity_in(1024, memory);
         out.resize(Header::SIZE, 0);
         out.extend_from_slice(spec.as_bytes());
         let (blocks, spellings) = Default::default();
-        Self {
-            leaves: out.len(),
-            out,
-            totals,
-            terms: 0,
-            blocks,
-            spellings,
-        }
+        Self { leaves: out.len(), out, totals, terms: 0, blocks, spellings }
     }
 
     /// Adds a term after all smaller ones. `spellings` are those other than the term, in order.
@@ -67,10 +57,7 @@ impl<A: Allocator> Writer<A> {
         }
         put_bytes(&mut self.out, term);
         varint::put(&mut self.out, df);
-        varint::put(
-            &mut self.out,
-            count << 1 | u64::from(!self.spellings.is_empty()),
-        );
+        varint::put(&mut self.out, count << 1 | u64::from(!self.spellings.is_empty()));
         if !self.spellings.is_empty() {
             put_bytes(&mut self.out, &self.spellings);
         }
@@ -85,11 +72,7 @@ impl<A: Allocator> Writer<A> {
 
     #[inline]
     fn check_size(&self) -> Result<()> {
-        if self.out.len() > MAX_BYTES {
-            Err(Error::too_large("model", "1 GB"))
-        } else {
-            Ok(())
-        }
+        if self.out.len() > MAX_BYTES { Err(Error::too_large("model", "1 GB")) } else { Ok(()) }
     }
 
     pub fn finish(mut self) -> Result<Vec<u8, A>> {
@@ -109,21 +92,15 @@ impl<A: Allocator> Writer<A> {
                 // At every level a block opens with its first term.
                 let mut rest = &self.out[block[0]..];
                 varint::take_bytes(&mut rest);
-                self.out
-                    .extend_from_within(block[0]..self.out.len() - rest.len());
+                self.out.extend_from_within(block[0]..self.out.len() - rest.len());
                 varint::put(&mut self.out, block[0] as u64);
                 varint::put(&mut self.out, (block[1] - block[0]) as u64);
             }
             blocks = parents;
         }
         self.check_size()?;
-        let header = Header {
-            checksum: 0,
-            totals: self.totals,
-            terms: self.terms as u32,
-            leaves,
-            root,
-        };
+        let header =
+            Header { checksum: 0, totals: self.totals, terms: self.terms as u32, leaves, root };
         self.out[..Header::SIZE].copy_from_slice(&header.to_bytes());
         let checksum = super::checksum(&self.out);
         self.out[..checksum.len()].copy_from_slice(&checksum);
@@ -139,13 +116,10 @@ pub fn excerpt<'a, A: Allocator>(
     doc_freqs: impl Iterator<Item = (&'a [u8], u64)>,
     memory: A,
 ) -> Result<Vec<u8, A>> {
-    let mut sorted: std::vec::Vec<_> = doc_freqs
-        .filter(|&(_, df)| df > 0 && totals.docs > 0)
-        .collect();
+    let mut sorted: std::vec::Vec<_> =
+        doc_freqs.filter(|&(_, df)| df > 0 && totals.docs > 0).collect();
     sorted.sort_unstable();
     let mut writer = Writer::new(spec, totals, memory);
-    sorted
-        .into_iter()
-        .try_for_each(|(term, df)| writer.push(term, df, df, []))?;
+    sorted.into_iter().try_for_each(|(term, df)| writer.push(term, df, df, []))?;
     writer.finish()
 }

@@ -24,21 +24,14 @@ struct State {
 
 impl State {
     fn new<'a>(memory: Context) -> &'a mut Self {
-        Box::leak(Box::new_in(
-            Self {
-                counter: Counter::new(memory),
-                analyzer: None,
-            },
-            memory,
-        ))
+        Box::leak(Box::new_in(Self { counter: Counter::new(memory), analyzer: None }, memory))
     }
 
     /// The state in argument `index`, unless there have been no rows.
     #[inline]
     fn argument<'a>(call: &Call, index: usize) -> Option<&'a mut Self> {
         // SAFETY: only our own functions make this `internal`, and SQL cannot pass one.
-        call.datum(index)
-            .and_then(|state| unsafe { state.cast_mut_ptr::<Self>().as_mut() })
+        call.datum(index).and_then(|state| unsafe { state.cast_mut_ptr::<Self>().as_mut() })
     }
 
     /// The state in the first argument, or a new one.
@@ -83,9 +76,7 @@ fn count(call: &Call, doc_type: DocType) -> Result<Datum> {
         };
         let (analyzer, generation) = arguments.analyzer.analyzer(call, 2)?;
         if state.analyzer.replace(generation) != Some(generation) {
-            state
-                .counter
-                .expect((doc_type == DocType::Text).then_some(analyzer))?;
+            state.counter.expect((doc_type == DocType::Text).then_some(analyzer))?;
         }
         let doc = doc.under(Some(analyzer))?;
         if call.argument_count() <= 3 || arguments.weighting.weighting(call, 4)?.has_norm() {

@@ -21,9 +21,7 @@ thread_local! {
 /// The analyzer for a preset's name or JSON, built once a connection.
 pub fn analyzer(text: &str) -> Result<Rc<Analyzer>> {
     let find = |kept: &Vec<(String, Rc<Analyzer>)>| {
-        kept.iter()
-            .find(|(known, _)| known == text)
-            .map(|(_, analyzer)| analyzer.clone())
+        kept.iter().find(|(known, _)| known == text).map(|(_, analyzer)| analyzer.clone())
     };
     if let Some(analyzer) = ANALYZERS.with_borrow(find) {
         return Ok(analyzer);
@@ -43,9 +41,8 @@ impl Cached<Rc<Analyzer>> {
     /// The `analyzer` argument, and its generation.
     #[inline]
     pub fn analyzer(&mut self, call: &Call, index: usize) -> Result<(&Analyzer, u64)> {
-        let (shared, generation) = self.get(call, index, || {
-            analyzer(call.text(index).unwrap_or("standard"))
-        })?;
+        let (shared, generation) =
+            self.get(call, index, || analyzer(call.text(index).unwrap_or("standard")))?;
         Ok((shared, generation))
     }
 }
@@ -55,10 +52,7 @@ impl Cached<Weighting> {
     #[inline]
     pub fn weighting(&mut self, call: &Call, index: usize) -> Result<Weighting> {
         Ok(*self
-            .get(call, index, || {
-                call.text(index)
-                    .map_or(Ok(Weighting::CLASSIC), Weighting::parse)
-            })?
+            .get(call, index, || call.text(index).map_or(Ok(Weighting::CLASSIC), Weighting::parse))?
             .0)
     }
 }
@@ -71,12 +65,7 @@ struct Made {
 }
 
 /// The generations of the variable-length arguments, and the values of the others.
-type Arguments = (
-    [u64; 4],
-    Option<String>,
-    [Option<i64>; 2],
-    [Option<bool>; 2],
-);
+type Arguments = ([u64; 4], Option<String>, [Option<i64>; 2], [Option<bool>; 2]);
 
 fn make_analyzer(call: &Call, stem: Option<String>) -> Result<pgrx::pg_sys::Datum> {
     call.with_state(|made: &mut Made| {
@@ -86,17 +75,9 @@ fn make_analyzer(call: &Call, stem: Option<String>) -> Result<pgrx::pg_sys::Datu
         }
         let (ngrams, char_ngrams) = (call.bigint(4), call.bigint(5));
         let (lowercase, unaccent) = (call.flag(7), call.flag(8));
-        let key = (
-            generations,
-            stem.clone(),
-            [ngrams, char_ngrams],
-            [lowercase, unaccent],
-        );
+        let key = (generations, stem.clone(), [ngrams, char_ngrams], [lowercase, unaccent]);
         let result = made.result.get(key, || {
-            let list = |index| {
-                call.texts(index)
-                    .map(|texts| texts.map(str::to_owned).collect())
-            };
+            let list = |index| call.texts(index).map(|texts| texts.map(str::to_owned).collect());
             let changes = AnalyzerSettings {
                 stem,
                 stopwords: list(2),
@@ -112,9 +93,7 @@ fn make_analyzer(call: &Call, stem: Option<String>) -> Result<pgrx::pg_sys::Datu
                 .with(changes)
                 .to_json()?;
             // SAFETY: this is the `text` just made.
-            Ok(Kept::new(unsafe {
-                memory::contents(text::datum(json.as_bytes()))
-            }))
+            Ok(Kept::new(unsafe { memory::contents(text::datum(json.as_bytes())) }))
         })?;
         Ok(result.datum())
     })

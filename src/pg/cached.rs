@@ -25,8 +25,7 @@ struct Watch {
 #[inline]
 pub fn raw(call: &Call, index: usize) -> &[u8] {
     // SAFETY: callers watch only variable-length arguments, which outlive the call.
-    call.datum(index)
-        .map_or(&[], |datum| unsafe { memory::raw(datum) })
+    call.datum(index).map_or(&[], |datum| unsafe { memory::raw(datum) })
 }
 
 impl Watch {
@@ -92,11 +91,7 @@ pub struct Cached<T> {
 
 impl<T> Default for Cached<T> {
     fn default() -> Self {
-        Self {
-            watch: Watch::default(),
-            value: Derived::default(),
-            generation: 0,
-        }
+        Self { watch: Watch::default(), value: Derived::default(), generation: 0 }
     }
 }
 

@@ -168,16 +168,14 @@ impl Call {
     }
 
     pub fn float(&self, index: usize) -> Option<f64> {
-        self.datum(index)
-            .map(|datum| f64::from_bits(datum.value() as u64))
+        self.datum(index).map(|datum| f64::from_bits(datum.value() as u64))
     }
 
     /// The contents of a variable-length argument, detoasted.
     #[inline]
     pub fn bytes(&self, index: usize) -> Option<&[u8]> {
         // SAFETY: the DDL makes it a varlena. It, or its detoasted copy, outlives the call.
-        self.datum(index)
-            .map(|datum| unsafe { memory::contents(datum) })
+        self.datum(index).map(|datum| unsafe { memory::contents(datum) })
     }
 
     #[inline]
@@ -188,9 +186,7 @@ impl Call {
     /// [`Self::text`], for an argument that is usually a column being scanned.
     #[inline]
     pub fn column(&self, index: usize) -> Option<&str> {
-        self.bytes(index)
-            .inspect(|bytes| memory::prefetch_next_row(bytes))
-            .map(text::from_server)
+        self.bytes(index).inspect(|bytes| memory::prefetch_next_row(bytes)).map(text::from_server)
     }
 
     pub fn cstring(&self, index: usize) -> Option<&str> {
@@ -218,17 +214,16 @@ impl Call {
     /// The elements of a `text[]` that are not NULL.
     pub fn texts(&self, index: usize) -> Option<impl Iterator<Item = &str>> {
         // SAFETY: the DDL makes it a `text[]`, which outlives the call.
-        self.datum(index)
-            .map(|datum| unsafe { text::elements(datum) })
+        self.datum(index).map(|datum| unsafe { text::elements(datum) })
     }
 
     #[inline]
     pub fn doc(&self, index: usize, doc_type: DocType) -> Option<Doc<'_>> {
         match doc_type {
             DocType::Text => self.column(index).map(Doc::Text),
-            DocType::Array => self
-                .texts(index)
-                .map(|texts| Doc::Terms(texts.map(Term::from).collect())),
+            DocType::Array => {
+                self.texts(index).map(|texts| Doc::Terms(texts.map(Term::from).collect()))
+            }
         }
     }
 
@@ -245,10 +240,6 @@ impl Call {
             }
             &mut *(*function).fn_extra.cast()
         };
-        work(
-            state
-                .downcast_mut()
-                .expect("a function has one type of state"),
-        )
+        work(state.downcast_mut().expect("a function has one type of state"))
     }
 }

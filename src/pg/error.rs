@@ -19,24 +19,14 @@ pub struct Wording<T> {
 
 fn wording(code: PgSqlErrorCode, message: &str, detail: &str, hint: &str) -> Wording<String> {
     let optional = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-    Wording {
-        code,
-        message: message.to_owned(),
-        detail: optional(detail),
-        hint: optional(hint),
-    }
+    Wording { code, message: message.to_owned(), detail: optional(detail), hint: optional(hint) }
 }
 
 impl Wording<String> {
     fn map<T>(self, convert: impl Fn(String) -> T) -> Wording<T> {
         let convert = |text: String| convert(text.replace('\0', "\\0"));
         let (detail, hint) = (self.detail.map(convert), self.hint.map(convert));
-        Wording {
-            code: self.code,
-            message: convert(self.message),
-            detail,
-            hint,
-        }
+        Wording { code: self.code, message: convert(self.message), detail, hint }
     }
 
     /// In the database's encoding and PostgreSQL's memory, for [`Wording::throw`].
@@ -48,18 +38,10 @@ impl Wording<String> {
     fn unwind(self) -> ! {
         let keeps = |c: char| c.is_ascii() || text::is_utf8_database();
         let escape = |c| {
-            if keeps(c) {
-                String::from(c)
-            } else {
-                c.escape_unicode().to_string()
-            }
+            if keeps(c) { String::from(c) } else { c.escape_unicode().to_string() }
         };
-        let Wording {
-            code,
-            message,
-            detail,
-            hint,
-        } = self.map(|text| text.chars().map(escape).collect::<String>());
+        let Wording { code, message, detail, hint } =
+            self.map(|text| text.chars().map(escape).collect::<String>());
         let report = ErrorReport::new(code, message, "tfidf");
         let report = detail.into_iter().fold(report, ErrorReport::set_detail);
         std::panic::panic_any(hint.into_iter().fold(report, ErrorReport::set_hint))
@@ -107,22 +89,14 @@ pub fn raise(error: Error) -> ! {
 fn brief(text: &str) -> String {
     const SHOWN: usize = 400;
     let end = text.floor_char_boundary(SHOWN);
-    format!(
-        "{}{}",
-        &text[..end],
-        if end < text.len() { "..." } else { "" }
-    )
+    format!("{}{}", &text[..end], if end < text.len() { "..." } else { "" })
 }
 
 #[cold]
 pub fn word(error: Error) -> Wording<String> {
     const INVALID: PgSqlErrorCode = ERRCODE_INVALID_PARAMETER_VALUE;
     match error {
-        Error::UnknownName {
-            what,
-            name,
-            choices,
-        } => {
+        Error::UnknownName { what, name, choices } => {
             let choices = format!("The choices are {}.", choices.join(", "));
             let message = format!("unknown {what} \"{}\"", brief(&name));
             if what == "analyzer" && Weighting::parse(&name).is_ok() {
@@ -160,11 +134,7 @@ pub fn word(error: Error) -> Wording<String> {
             ERRCODE_INVALID_REGULAR_EXPRESSION,
             &format!(
                 "invalid pattern: {}",
-                cause
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ")
+                cause.lines().last().unwrap_or_default().trim_start_matches("error: ")
             ),
             &brief(&cause),
             "Patterns use Rust's regex syntax, which has no look-around and no back-references.",
@@ -214,10 +184,7 @@ pub fn word(error: Error) -> Wording<String> {
         Error::NotAPart { cause } => wording(
             INVALID,
             "cannot subtract documents that the model does not have",
-            &format!(
-                "A count would go below zero or be impossible: {}.",
-                brief(&cause)
-            ),
+            &format!("A count would go below zero or be impossible: {}.", brief(&cause)),
             "Subtract only a model of rows that the first model counted.",
         ),
         Error::SeveralTerms { text, terms } => wording(

@@ -37,19 +37,11 @@ impl Context {
 // rule out. A block that needs more alignment is moved up, with the distance in the byte before it.
 unsafe impl Allocator for Context {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let slack = if layout.align() > ALIGNMENT {
-            layout.align()
-        } else {
-            0
-        };
+        let slack = if layout.align() > ALIGNMENT { layout.align() } else { 0 };
         // SAFETY: the context is live, and the slack covers the move.
         let block = unsafe {
             let start = pg_sys::MemoryContextAllocHuge(self.0, layout.size() + slack).cast::<u8>();
-            let distance = if slack > 0 {
-                slack - start.addr() % slack
-            } else {
-                0
-            };
+            let distance = if slack > 0 { slack - start.addr() % slack } else { 0 };
             if distance > 0 {
                 start.add(distance - 1).write(distance as u8);
             }
@@ -65,11 +57,7 @@ unsafe impl Allocator for Context {
         }
         // SAFETY: this undoes what `allocate` did for the same layout.
         unsafe {
-            let distance = if layout.align() > ALIGNMENT {
-                block.sub(1).read()
-            } else {
-                0
-            };
+            let distance = if layout.align() > ALIGNMENT { block.sub(1).read() } else { 0 };
             pg_sys::pfree(block.sub(distance.into()).as_ptr().cast());
         }
     }
@@ -109,10 +97,7 @@ fn ready(block: *mut u8, size: usize) -> NonNull<[u8]> {
             )
         };
     }
-    NonNull::slice_from_raw_parts(
-        NonNull::new(block).expect("palloc does not return NULL"),
-        size,
-    )
+    NonNull::slice_from_raw_parts(NonNull::new(block).expect("palloc does not return NULL"), size)
 }
 
 /// Moves `value` to the Rust heap until `context` is reset or deleted.
@@ -145,10 +130,7 @@ pub unsafe fn keep<T>(context: pg_sys::MemoryContext, value: T) -> *mut T {
 pub unsafe fn raw<'a>(datum: Datum) -> &'a [u8] {
     // SAFETY: the header gives the size.
     unsafe {
-        std::slice::from_raw_parts(
-            datum.cast_mut_ptr(),
-            varlena::varsize_any(datum.cast_mut_ptr()),
-        )
+        std::slice::from_raw_parts(datum.cast_mut_ptr(), varlena::varsize_any(datum.cast_mut_ptr()))
     }
 }
 
@@ -190,9 +172,7 @@ pub fn varlena(contents: &[u8]) -> Datum {
     unsafe {
         let value = pg_sys::palloc(size).cast::<u8>();
         varlena::set_varsize_4b(value.cast(), size as i32);
-        value
-            .add(VARLENA_HEADER)
-            .copy_from_nonoverlapping(contents.as_ptr(), contents.len());
+        value.add(VARLENA_HEADER).copy_from_nonoverlapping(contents.as_ptr(), contents.len());
         value.into()
     }
 }
@@ -205,10 +185,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(what: &'static str) -> Self {
-        Self {
-            bytes: allocator_api2::vec::Vec::with_capacity_in(1024, Context::current()),
-            what,
-        }
+        Self { bytes: allocator_api2::vec::Vec::with_capacity_in(1024, Context::current()), what }
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {
@@ -228,8 +205,7 @@ impl Buffer {
 
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
-        self.grow(bytes.len())
-            .map(|space| space.copy_from_slice(bytes))
+        self.grow(bytes.len()).map(|space| space.copy_from_slice(bytes))
     }
 
     pub fn into_datum(self) -> Datum {
@@ -249,11 +225,7 @@ impl Buffer {
         let dimensions = u32::from(length > 0);
         let header = [0, dimensions, 0, element.to_u32(), length as u32, 1].map(u32::to_ne_bytes);
         self.bytes[..24].copy_from_slice(header.as_flattened());
-        let size = if length > 0 {
-            self.bytes.len()
-        } else {
-            size_of::<pg_sys::ArrayType>()
-        };
+        let size = if length > 0 { self.bytes.len() } else { size_of::<pg_sys::ArrayType>() };
         // SAFETY: the buffer is aligned by `palloc`, and opens with room for the header.
         unsafe { varlena::set_varsize_4b(self.bytes.as_mut_ptr().cast(), size as i32) };
         self.into_datum()
@@ -263,8 +235,7 @@ impl Buffer {
 impl std::io::Write for Buffer {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.push(bytes)
-            .unwrap_or_else(|error| super::error::raise(error));
+        self.push(bytes).unwrap_or_else(|error| super::error::raise(error));
         Ok(bytes.len())
     }
 

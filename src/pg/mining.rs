@@ -48,19 +48,12 @@ fn keywords(call: &Call, state: &mut KeywordsState, rows: &mut Rows) -> Result<(
     };
     let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?;
     let label_of = |term: &[u8]| {
-        Ok(model
-            .search(term, |_, entry| entry.label().to_vec())?
-            .unwrap_or_default())
+        Ok(model.search(term, |_, entry| entry.label().to_vec())?.unwrap_or_default())
     };
     let keywords = keywords.get(weighting, || Ok(Keywords::new(weighting)))?;
-    keywords.find(
-        &model,
-        label_of,
-        analyzer,
-        doc,
-        top,
-        |term, label, score| push_row!(rows, term, label, score),
-    )
+    keywords.find(&model, label_of, analyzer, doc, top, |term, label, score| {
+        push_row!(rows, term, label, score)
+    })
 }
 
 /// `(doc, model, top)`
@@ -75,9 +68,7 @@ fn keyphrases(
     };
     let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?;
     let keyphrases = keyphrases.get((), || Keyphrases::new(analyzer))?;
-    keyphrases.find(&model, analyzer, doc, top, |phrase, score| {
-        push_row!(rows, phrase, score)
-    })
+    keyphrases.find(&model, analyzer, doc, top, |phrase, score| push_row!(rows, phrase, score))
 }
 
 /// `(model, top, min_count)`
@@ -145,17 +136,13 @@ fn headline(call: &Call, state: &mut HeadlineState) -> Result<Option<Datum>> {
         return Ok(None);
     };
     let key = (state.term.get(call, 0, || Ok(()))?.1, generation);
-    let query = state
-        .query
-        .get(key, || Ok(Query::new(Some(analyzer), term)))?;
+    let query = state.query.get(key, || Ok(Query::new(Some(analyzer), term)))?;
     let markup = Markup {
         start: call.text(4).unwrap_or("<mark>"),
         stop: call.text(5).unwrap_or("</mark>"),
         escape: call.flag(6).unwrap_or(true),
     };
-    let headline = state
-        .headlines
-        .make(analyzer, query, doc, max_words as usize, &markup)?;
+    let headline = state.headlines.make(analyzer, query, doc, max_words as usize, &markup)?;
     Ok(Some(text::datum(headline.as_bytes())))
 }
 

@@ -61,12 +61,7 @@ pub struct ModelArgument<T = ()> {
 
 impl<T> Default for ModelArgument<T> {
     fn default() -> Self {
-        Self {
-            models: Vec::new(),
-            by_key: HashMap::default(),
-            last: None,
-            bytes: 0,
-        }
+        Self { models: Vec::new(), by_key: HashMap::default(), last: None, bytes: 0 }
     }
 }
 
@@ -93,9 +88,9 @@ impl<T: Default> ModelArgument<T> {
         }
         let key = match memory::is_toasted(raw) && !is_in_memory_pointer(raw) {
             true => xxhash_rust::xxh3::xxh3_128(raw),
-            false => contents(raw)
-                .first_chunk()
-                .map_or(0, |&checksum| u128::from_le_bytes(checksum)),
+            false => {
+                contents(raw).first_chunk().map_or(0, |&checksum| u128::from_le_bytes(checksum))
+            }
         };
         let position = match self.last {
             Some((last, position)) if last == key => position,
@@ -122,14 +117,7 @@ impl<T: Default> ModelArgument<T> {
 fn open(raw: &[u8]) -> Result<Rc<Opened>> {
     let new = |header, size| {
         let (analyzer, whole, blocks, fetches) = Default::default();
-        Rc::new(Opened {
-            header,
-            size,
-            analyzer,
-            whole,
-            blocks,
-            fetches,
-        })
+        Rc::new(Opened { header, size, analyzer, whole, blocks, fetches })
     };
     if !memory::is_toasted(raw) {
         let bytes = contents(raw);
@@ -149,10 +137,7 @@ fn open(raw: &[u8]) -> Result<Rc<Opened>> {
     }
     let opened = new(header, size);
     if let Some(spec) = opening.get(opened.header.spec()) {
-        opened
-            .blocks
-            .borrow_mut()
-            .insert(opened.header.spec(), spec.to_vec());
+        opened.blocks.borrow_mut().insert(opened.header.spec(), spec.to_vec());
     }
     // A block of a compressed value costs all that comes before it.
     opened.fetches.set(if stored < size { size } else { 1 });
@@ -203,13 +188,7 @@ impl<'a> ModelRef<'a> {
     }
 
     fn read(self, range: Range<usize>) -> Result<Cow<'a, [u8]>> {
-        let Opened {
-            whole,
-            blocks,
-            fetches,
-            size,
-            ..
-        } = self.opened;
+        let Opened { whole, blocks, fetches, size, .. } = self.opened;
         if memory::is_toasted(self.raw) && whole.get().is_none() {
             if let Some(block) = blocks.borrow().get(&range) {
                 return Ok(block.clone().into());
@@ -239,13 +218,7 @@ impl<'a> ModelRef<'a> {
 
     /// Gives `with` the term's feature number and entry, if the model has it.
     pub fn search<T>(self, term: &[u8], with: impl FnOnce(u32, Entry) -> T) -> Result<Option<T>> {
-        model::search(
-            &self.opened.header,
-            self.opened.size,
-            |range| self.read(range),
-            term,
-            with,
-        )
+        model::search(&self.opened.header, self.opened.size, |range| self.read(range), term, with)
     }
 }
 
@@ -259,9 +232,6 @@ impl Lookup for ModelRef<'_> {
     }
 
     fn find(&self, term: &[u8]) -> Result<Option<Found>> {
-        self.search(term, |feature, entry| Found {
-            feature,
-            df: entry.df,
-        })
+        self.search(term, |feature, entry| Found { feature, df: entry.df })
     }
 }

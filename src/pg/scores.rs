@@ -33,11 +33,7 @@ impl Prepared {
         });
         let doc_freqs = doc_freqs.collect::<Result<Vec<_>>>()?;
         let scorer = Scorer::new(&query, weighting, model.totals(), &doc_freqs);
-        Ok(Self {
-            query,
-            doc_freqs,
-            scorer,
-        })
+        Ok(Self { query, doc_freqs, scorer })
     }
 }
 
@@ -88,11 +84,7 @@ impl Scoring {
         let Some(doc) = call.doc(1, doc_type) else {
             return Ok(Outcome::NullDocument);
         };
-        let analyzer = if doc_type == DocType::Text {
-            model.analyzer()?
-        } else {
-            None
-        };
+        let analyzer = if doc_type == DocType::Text { model.analyzer()? } else { None };
         let doc = doc.under(analyzer)?;
         let (_, term) = self.term.get(call, 0, || Ok(()))?;
         let prepare =
@@ -104,9 +96,7 @@ impl Scoring {
         };
         let mut norm = 1.0;
         if weighting.has_norm() && self.counts.iter().any(|&count| count > 0) {
-            let weigher = known
-                .weigher
-                .get(weighting, || Ok(Weigher::new(weighting)))?;
+            let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
             weigher.weigh(&model, doc)?;
             norm = weigher.norm();
         }
@@ -136,21 +126,12 @@ fn score(call: &Call, doc_type: DocType) -> Result<Option<f64>> {
 fn explain(call: &Call, doc_type: DocType) -> Result<pgrx::pg_sys::Datum> {
     let mut rows = Rows::new(call);
     call.with_state(|scoring: &mut Scoring| {
-        let Outcome::Scored(Parts {
-            prepared,
-            docs,
-            counts,
-            length,
-            norm,
-        }) = scoring.run(call, doc_type, true)?
+        let Outcome::Scored(Parts { prepared, docs, counts, length, norm }) =
+            scoring.run(call, doc_type, true)?
         else {
             return Ok(());
         };
-        let Prepared {
-            query,
-            doc_freqs,
-            scorer,
-        } = prepared;
+        let Prepared { query, doc_freqs, scorer } = prepared;
         let score = |i: usize| scorer.tf(counts[i], length) * scorer.idf(i) / norm;
         let mut terms: Vec<_> = query.terms().map(|term| term.bytes()).enumerate().collect();
         terms.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)).then(a.1.cmp(b.1)));
@@ -217,16 +198,11 @@ impl Matcher {
             return Ok(None);
         }
         let key = (self.term.get(call, first, || Ok(()))?.1, generation);
-        let query = self.query.get(key, || {
-            Ok(Query::new(
-                Some(analyzer),
-                call.text(first).unwrap_or_default(),
-            ))
-        })?;
+        let query = self
+            .query
+            .get(key, || Ok(Query::new(Some(analyzer), call.text(first).unwrap_or_default())))?;
         let doc = call.column(first + 1).unwrap_or_default();
-        Ok(Some(
-            query.is_in(Document::Text(analyzer, doc), &mut self.counts),
-        ))
+        Ok(Some(query.is_in(Document::Text(analyzer, doc), &mut self.counts)))
     }
 }
 

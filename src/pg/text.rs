@@ -57,12 +57,8 @@ fn to_server<I: Iterator<Item = String>>(text: &[u8], stand_ins: fn(char) -> I) 
             continue;
         };
         let fits = |text: &String| convert(text, &mut Vec::new()) == text.len();
-        let escape = || {
-            c.encode_utf16(&mut [0; 2])
-                .iter()
-                .map(|unit| format!("\\u{unit:04x}"))
-                .collect()
-        };
+        let escape =
+            || c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
         convert(&stand_ins(c).find(fits).unwrap_or_else(escape), &mut out);
         rest = &rest[c.len_utf8()..];
     }
@@ -118,9 +114,8 @@ pub fn array(fill: impl FnOnce(&mut dyn FnMut(&[u8]))) -> Result<Datum> {
     fill(&mut |text| {
         let text = to_server(text, analysis::stand_ins);
         let size = VARLENA_HEADER + text.len();
-        let space = array
-            .grow(size.next_multiple_of(4))
-            .unwrap_or_else(|error| super::error::raise(error));
+        let space =
+            array.grow(size.next_multiple_of(4)).unwrap_or_else(|error| super::error::raise(error));
         space[VARLENA_HEADER..size].copy_from_slice(&text);
         // SAFETY: the space is `size` bytes or more, at a multiple of 4 in an aligned buffer.
         unsafe { pgrx::varlena::set_varsize_4b(space.as_mut_ptr().cast(), size as i32) };
@@ -154,14 +149,9 @@ pub unsafe fn elements<'a>(array: Datum) -> impl Iterator<Item = &'a str> {
             std::slice::from_raw_parts(nulls, count as usize),
         )
     };
-    values
-        .iter()
-        .zip(nulls)
-        .filter(|(_, null)| !**null)
-        .enumerate()
-        .map(|(step, (&value, _))| {
-            interrupt::check_every(step);
-            // SAFETY: each element is a `text` inside the array.
-            from_server(unsafe { memory::contents(value) })
-        })
+    values.iter().zip(nulls).filter(|(_, null)| !**null).enumerate().map(|(step, (&value, _))| {
+        interrupt::check_every(step);
+        // SAFETY: each element is a `text` inside the array.
+        from_server(unsafe { memory::contents(value) })
+    })
 }

@@ -75,9 +75,7 @@ fn make_vector(call: &Call, doc_type: DocType) -> Result<Option<Datum>> {
         let Some((model, known)) = state.model.get(call, 1)? else {
             return Ok(None);
         };
-        let weigher = known
-            .weigher
-            .get(weighting, || Ok(Weigher::new(weighting)))?;
+        let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
         Ok(Some(memory::varlena(
             vectorize(call.doc(0, doc_type), model, weigher, &mut state.bytes)?.bytes(),
         )))

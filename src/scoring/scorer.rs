@@ -18,11 +18,7 @@ impl Scorer {
     pub fn new(query: &Query, weighting: Weighting, totals: Totals, doc_freqs: &[u64]) -> Self {
         let terms = doc_freqs.iter().enumerate();
         let terms = terms.map(|(i, &df)| (idf(weighting, totals, df), f64::from(query.repeats(i))));
-        Self {
-            weighting,
-            mean_length: totals.mean_length(),
-            terms: terms.collect(),
-        }
+        Self { weighting, mean_length: totals.mean_length(), terms: terms.collect() }
     }
 
     pub fn idf(&self, term: usize) -> f64 {
@@ -45,9 +41,7 @@ impl Scorer {
     #[inline]
     pub fn score(&self, counts: &[u32], length: u32) -> f64 {
         let terms = counts.iter().enumerate();
-        terms.fold(0.0, |sum, (term, &count)| {
-            sum + self.term_score(term, count, length)
-        })
+        terms.fold(0.0, |sum, (term, &count)| sum + self.term_score(term, count, length))
     }
 }
 

@@ -30,10 +30,7 @@ fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 
 #[inline]
 fn decode(entry: &[u8; ENTRY]) -> (u32, f64) {
-    (
-        u32::from_le_bytes(field(entry, 0)),
-        f64::from_le_bytes(field(entry, 4)),
-    )
+    (u32::from_le_bytes(field(entry, 0)), f64::from_le_bytes(field(entry, 4)))
 }
 
 impl<'a> Vector<'a> {
@@ -44,11 +41,7 @@ impl<'a> Vector<'a> {
         out: &'a mut Vec<u8>,
     ) -> Self {
         out.clear();
-        out.extend_from_slice(
-            [FORMAT, dimensions, 0, 0]
-                .map(u32::to_le_bytes)
-                .as_flattened(),
-        );
+        out.extend_from_slice([FORMAT, dimensions, 0, 0].map(u32::to_le_bytes).as_flattened());
         let mut squares = 0.0;
         for (feature, weight) in entries.filter(|&(_, weight)| weight != 0.0) {
             let mut entry = [0; ENTRY];
@@ -69,10 +62,7 @@ impl<'a> Vector<'a> {
         }
         match u32::from_le_bytes(field(bytes, 0)) {
             FORMAT => Ok(Self { bytes }),
-            found => Err(Error::Unsupported {
-                what: "vector format",
-                found: found.into(),
-            }),
+            found => Err(Error::Unsupported { what: "vector format", found: found.into() }),
         }
     }
 
@@ -82,11 +72,7 @@ impl<'a> Vector<'a> {
         let mut again = Vec::new();
         let is_same =
             Vector::write(self.dimensions(), self.entries(), &mut again).bytes == self.bytes;
-        if is_same {
-            Ok(self)
-        } else {
-            Err(corrupt("its norm does not match its weights"))
-        }
+        if is_same { Ok(self) } else { Err(corrupt("its norm does not match its weights")) }
     }
 
     /// Reads `{feature:weight,…}/dimensions`, with the features in any order.
@@ -94,24 +80,14 @@ impl<'a> Vector<'a> {
         let bad = || corrupt("its text is not {feature:weight,...}/dimensions");
         let (body, dimensions) = text.rsplit_once('/').ok_or_else(bad)?;
         let dimensions = dimensions.trim().parse().map_err(|_| bad())?;
-        let body = body
-            .trim()
-            .strip_prefix('{')
-            .and_then(|body| body.strip_suffix('}'));
+        let body = body.trim().strip_prefix('{').and_then(|body| body.strip_suffix('}'));
         let body = body.ok_or_else(bad)?.trim();
         let entry = |(step, text): (usize, &str)| {
             interrupt::check_every(step);
             let (feature, weight) = text.split_once(':')?;
-            Some((
-                feature.trim().parse::<u32>().ok()?,
-                weight.trim().parse::<f64>().ok()?,
-            ))
+            Some((feature.trim().parse::<u32>().ok()?, weight.trim().parse::<f64>().ok()?))
         };
-        let entries = body
-            .split(',')
-            .filter(|_| !body.is_empty())
-            .enumerate()
-            .map(entry);
+        let entries = body.split(',').filter(|_| !body.is_empty()).enumerate().map(entry);
         let mut entries = entries.collect::<Option<Vec<_>>>().ok_or_else(bad)?;
         entries.sort_unstable_by_key(|&(feature, _)| feature);
         check(dimensions, entries.iter().copied())?;
@@ -167,19 +143,13 @@ fn check(dimensions: u32, entries: impl Iterator<Item = (u32, f64)>) -> Result<(
     let mut last = 0;
     for (feature, weight) in entries {
         if !(1..=dimensions).contains(&feature) {
-            return Err(corrupt(format!(
-                "feature {feature} is not from 1 to {dimensions}"
-            )));
+            return Err(corrupt(format!("feature {feature} is not from 1 to {dimensions}")));
         }
         if std::mem::replace(&mut last, feature) >= feature {
-            return Err(corrupt(format!(
-                "feature {feature} is repeated or out of order"
-            )));
+            return Err(corrupt(format!("feature {feature} is repeated or out of order")));
         }
         if weight != 0.0 && !WEIGHTS.contains(&weight) {
-            return Err(corrupt(format!(
-                "weight {weight:e} is not from 1e-70 to 1e70"
-            )));
+            return Err(corrupt(format!("weight {weight:e} is not from 1e-70 to 1e70")));
         }
     }
     Ok(())
@@ -197,9 +167,7 @@ impl Probe {
     pub fn new(vector: Vector) -> Self {
         // Mostly free, so that the usual answer, no, is one predictable test.
         let entries = vector.entries().len();
-        let size = (16 * entries)
-            .min(2 * entries + (1 << 14))
-            .next_power_of_two();
+        let size = (16 * entries).min(2 * entries + (1 << 14)).next_power_of_two();
         let mut probe = Self {
             dimensions: vector.dimensions(),
             squares: vector.squares(),
@@ -225,14 +193,10 @@ impl Probe {
 
     /// The same bits as [`cosine`].
     pub fn cosine(&self, other: Vector) -> Result<f64> {
-        let dot = other.entries().fold(0.0, |dot, (feature, weight)| {
-            dot + weight * self.slots[self.slot(feature)].1
-        });
-        cosine_of(
-            dot,
-            [self.dimensions, other.dimensions()],
-            self.squares * other.squares(),
-        )
+        let dot = other
+            .entries()
+            .fold(0.0, |dot, (feature, weight)| dot + weight * self.slots[self.slot(feature)].1);
+        cosine_of(dot, [self.dimensions, other.dimensions()], self.squares * other.squares())
     }
 }
 
@@ -243,11 +207,7 @@ pub fn cosine(left: Vector, right: Vector) -> Result<f64> {
         dot += if x.0 == y.0 { x.1 * y.1 } else { 0.0 };
         (a, b) = (&a[usize::from(x.0 <= y.0)..], &b[usize::from(y.0 <= x.0)..]);
     }
-    cosine_of(
-        dot,
-        [left.dimensions(), right.dimensions()],
-        left.squares() * right.squares(),
-    )
+    cosine_of(dot, [left.dimensions(), right.dimensions()], left.squares() * right.squares())
 }
 
 #[inline]
@@ -256,11 +216,7 @@ fn cosine_of(dot: f64, [left, right]: [u32; 2], squares: f64) -> Result<f64> {
     if left != right && left != 0 && right != 0 {
         return Err(Error::DimensionMismatch { left, right });
     }
-    Ok(if dot > 0.0 {
-        (dot / squares.sqrt()).min(1.0)
-    } else {
-        0.0
-    })
+    Ok(if dot > 0.0 { (dot / squares.sqrt()).min(1.0) } else { 0.0 })
 }
 
 #[cfg(test)]

@@ -69,10 +69,7 @@ impl Weigher {
     /// A quicker one whose weights come in any order, so it makes no vectors.
     pub fn unordered(weighting: Weighting) -> Self {
         // A norm is a sum, whose last bit depends on the order.
-        Self {
-            is_ordered: weighting.has_norm(),
-            ..Self::new(weighting)
-        }
+        Self { is_ordered: weighting.has_norm(), ..Self::new(weighting) }
     }
 
     pub fn weighting(&self) -> Weighting {
@@ -132,12 +129,7 @@ impl Weigher {
             let entry = known.value_mut(key as u32);
             let count = std::mem::take(&mut entry.count);
             let weight = self.weighting.tf(count, length, mean_length) * entry.idf;
-            Weight {
-                id: key as u32,
-                feature: entry.feature,
-                count,
-                weight,
-            }
+            Weight { id: key as u32, feature: entry.feature, count, weight }
         }));
         (self.unfinished, self.length) = (false, length);
         Ok(())
@@ -159,18 +151,13 @@ impl Weigher {
 
     /// What the document's weights are to be divided by.
     pub fn norm(&self) -> f64 {
-        self.weighting
-            .norm(self.weights.iter().map(|term| term.weight))
+        self.weighting.norm(self.weights.iter().map(|term| term.weight))
     }
 
     /// Writes the document's vector to `out`.
     pub fn vector<'a>(&self, model: &impl Lookup, out: &'a mut Vec<u8>) -> Vector<'a> {
         let norm = self.norm();
         let seen = self.weights.iter().filter(|term| term.feature != 0);
-        Vector::write(
-            model.term_count(),
-            seen.map(|term| (term.feature, term.weight / norm)),
-            out,
-        )
+        Vector::write(model.term_count(), seen.map(|term| (term.feature, term.weight / norm)), out)
     }
 }

@@ -43,10 +43,7 @@ pub struct Weighting {
 const PRESETS: [(&str, Weighting); 6] = [
     ("classic", Weighting::CLASSIC),
     ("bm25", Weighting::of(Tf::Bm25, Idf::Bm25, Norm::None)),
-    (
-        "sublinear",
-        Weighting::of(Tf::Sublinear, Idf::Sklearn, Norm::L2),
-    ),
+    ("sublinear", Weighting::of(Tf::Sublinear, Idf::Sklearn, Norm::L2)),
     ("sklearn", Weighting::of(Tf::Count, Idf::Sklearn, Norm::L2)),
     ("gensim", Weighting::of(Tf::Count, Idf::Gensim, Norm::L2)),
     ("spark", Weighting::of(Tf::Count, Idf::Spark, Norm::None)),
@@ -77,15 +74,10 @@ impl WeightingSettings {
     /// Reads a preset's name or JSON.
     pub fn parse(text: &str) -> Result<Self> {
         if !text.trim_start().starts_with('{') {
-            return Ok(Self {
-                preset: Some(text.to_owned()),
-                ..Self::default()
-            });
+            return Ok(Self { preset: Some(text.to_owned()), ..Self::default() });
         }
-        serde_json::from_str(text).map_err(|cause| Error::BadSettings {
-            what: "weighting",
-            cause: cause.to_string(),
-        })
+        serde_json::from_str(text)
+            .map_err(|cause| Error::BadSettings { what: "weighting", cause: cause.to_string() })
     }
 
     /// These settings, with `changes` on top.
@@ -113,11 +105,7 @@ impl WeightingSettings {
         let mut built = choose("weighting", preset, presets.clone())?;
         if let Some(name) = &self.tf {
             let others = [("count", Tf::Count), ("binary", Tf::Binary)];
-            built.tf = choose(
-                "tf",
-                name,
-                presets.clone().map(|(n, w)| (n, w.tf)).chain(others),
-            )?;
+            built.tf = choose("tf", name, presets.clone().map(|(n, w)| (n, w.tf)).chain(others))?;
         }
         if let Some(name) = &self.idf {
             let others = [("none", Idf::One)];
@@ -128,11 +116,7 @@ impl WeightingSettings {
             built.norm = choose("norm", name, norms.into_iter())?;
         }
         let require = |name, holds: bool, rule: &str| {
-            if holds {
-                Ok(())
-            } else {
-                Err(Error::bad_value(name, rule))
-            }
+            if holds { Ok(()) } else { Err(Error::bad_value(name, rule)) }
         };
         if let Some(epsilon) = self.epsilon {
             require(
@@ -144,10 +128,7 @@ impl WeightingSettings {
             require("epsilon", applies, "applies only to the classic idf")?;
             built.epsilon = epsilon;
         }
-        let parameters = [
-            ("k1", self.k1, MAX_K1, &mut built.k1),
-            ("b", self.b, 1.0, &mut built.b),
-        ];
+        let parameters = [("k1", self.k1, MAX_K1, &mut built.k1), ("b", self.b, 1.0, &mut built.b)];
         for (name, value, most, field) in parameters {
             let Some(value) = value else { continue };
             require(
@@ -166,14 +147,7 @@ impl Weighting {
     pub const CLASSIC: Self = Self::of(Tf::Share, Idf::Classic, Norm::None);
 
     const fn of(tf: Tf, idf: Idf, norm: Norm) -> Self {
-        Self {
-            tf,
-            idf,
-            norm,
-            epsilon: 0.0,
-            k1: 1.2,
-            b: 0.75,
-        }
+        Self { tf, idf, norm, epsilon: 0.0, k1: 1.2, b: 0.75 }
     }
 
     /// Reads a preset's name or JSON.
@@ -197,11 +171,8 @@ impl Weighting {
             Tf::Share => count / length,
             Tf::Bm25 => {
                 // A corpus of empty documents has no typical length to compare with.
-                let stretch = if mean_length > 0.0 {
-                    self.b * length / mean_length
-                } else {
-                    self.b
-                };
+                let stretch =
+                    if mean_length > 0.0 { self.b * length / mean_length } else { self.b };
                 count * (self.k1 + 1.0) / (count + self.k1 * (1.0 - self.b + stretch))
             }
             Tf::Sublinear if count > 1.0 => 1.0 + count.ln(),
@@ -253,10 +224,7 @@ mod tests {
             (weighting("spark").idf(4, 2), 0.510826),
             (weighting("gensim").idf(8, 1), 3.0),
             (weighting("sklearn").idf(3, 3), 1.0),
-            (
-                weighting("bm25").idf(4, 1) * weighting("bm25").tf(1, 2, 1.0),
-                0.854432,
-            ),
+            (weighting("bm25").idf(4, 1) * weighting("bm25").tf(1, 2, 1.0), 0.854432),
             (weighting("sublinear").tf(3, 9, 1.0), 2.098612),
         ];
         for (got, expected) in figures {
@@ -273,10 +241,7 @@ mod tests {
             r#"{"preset": "bm25", "b": 1.5}"#,
             r#"{"preset": "bm25", "epsilon": 0.5}"#,
         ] {
-            assert!(
-                matches!(Weighting::parse(text), Err(Error::BadValue { .. })),
-                "{text}"
-            );
+            assert!(matches!(Weighting::parse(text), Err(Error::BadValue { .. })), "{text}");
         }
     }
 }

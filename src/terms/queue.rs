@@ -34,10 +34,7 @@ impl<T: Copy> Default for Queue<T> {
 
 impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
     pub fn new_in(memory: A) -> Self {
-        Self {
-            waiting: Vec::new_in(memory.clone()),
-            long: Vec::new_in(memory),
-        }
+        Self { waiting: Vec::new_in(memory.clone()), long: Vec::new_in(memory) }
     }
 
     pub fn len(&self) -> usize {
@@ -62,11 +59,7 @@ impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
     #[inline(always)]
     pub fn push(&mut self, term: Term, tag: T) {
         let key = term.packed().unwrap_or_else(|| self.keep_long(term));
-        self.waiting.push(Waiting {
-            key: key.to_le_bytes(),
-            hash: 0,
-            tag,
-        });
+        self.waiting.push(Waiting { key: key.to_le_bytes(), hash: 0, tag });
     }
 
     #[inline(never)]

@@ -63,8 +63,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
 
     /// Empties the table, in time that follows what it held.
     pub fn clear(&mut self) {
-        self.slots
-            .truncate((8 * self.len()).next_power_of_two().max(256));
+        self.slots.truncate((8 * self.len()).next_power_of_two().max(256));
         self.slots.fill(0);
         self.entries.clear();
         self.arena.clear();
@@ -157,10 +156,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
             *key = next.packed().unwrap_or(0).swap_bytes() >> 32 << 32 | u128::from(*key as u32);
         }
         sort_cancellably(order);
-        for ties in order
-            .chunk_by_mut(|a, b| a >> 32 == b >> 32)
-            .filter(|ties| ties.len() > 1)
-        {
+        for ties in order.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|ties| ties.len() > 1) {
             self.sort(ties, depth + 12);
         }
     }
@@ -192,14 +188,11 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     /// Starts loading an entry. The id need not exist.
     #[inline(always)]
     pub fn prefetch(&self, id: u32) {
-        let entry = self
-            .entries
-            .as_ptr()
-            .wrapping_add(if (id as usize) < self.len() {
-                id as usize
-            } else {
-                0
-            });
+        let entry = self.entries.as_ptr().wrapping_add(if (id as usize) < self.len() {
+            id as usize
+        } else {
+            0
+        });
         prefetch::line(entry);
         prefetch::line(entry.wrapping_add(1).cast::<u8>().wrapping_sub(1));
     }
@@ -249,10 +242,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         if id == self.entries.capacity() {
             self.entries.reserve_exact((id / 2).max(32));
         }
-        self.entries.push(Entry {
-            key: key.to_le_bytes(),
-            value,
-        });
+        self.entries.push(Entry { key: key.to_le_bytes(), value });
         self.slots[slot] = id as u32 + 1;
         if 2 * self.len() >= self.slots.len() {
             self.grow();
@@ -268,11 +258,8 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         for id in 0..self.len() {
             let key = u128::from_le_bytes(self.entries[id].key);
             let is_long = (key >> 120) as u8 == LONG;
-            let hash = if is_long {
-                key as u32 as usize
-            } else {
-                self.hasher.hash_one(key) as usize
-            };
+            let hash =
+                if is_long { key as u32 as usize } else { self.hasher.hash_one(key) as usize };
             if let Err(slot) = self.probe_from(hash, |_| false) {
                 self.slots[slot] = id as u32 + 1;
             }

@@ -25,19 +25,13 @@ pub struct Term<'a> {
 impl<'a> Term<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self {
-            onward: bytes,
-            length: bytes.len(),
-        }
+        Self { onward: bytes, length: bytes.len() }
     }
 
     /// The term at `range` of `buffer`.
     #[inline]
     pub fn within(buffer: &'a [u8], range: Range<usize>) -> Self {
-        Self {
-            onward: &buffer[range.start..],
-            length: range.end - range.start,
-        }
+        Self { onward: &buffer[range.start..], length: range.end - range.start }
     }
 
     /// The term `part`, which lies in `buffer`.

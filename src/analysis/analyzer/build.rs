@@ -33,11 +33,7 @@ impl Analyzer {
         let mut analyzer = Self {
             spec: settings.spec(),
             preset: name,
-            folding: Folding {
-                style,
-                collapse: !python,
-                python,
-            },
+            folding: Folding { style, collapse: !python, python },
             splitter: match (&settings.pattern, preset) {
                 (Some(pattern), _) => Splitter::pattern(pattern)?,
                 (None, Preset::Whitespace) => Splitter::Whitespace,
@@ -60,15 +56,9 @@ impl Analyzer {
         }
         match &settings.stopwords {
             Some(list) => analyzer.learn(list.iter().map(String::as_str), Some(Rule::Drop)),
-            None => analyzer.learn(
-                lists::stopwords(name).into_iter().flatten(),
-                Some(Rule::Drop),
-            ),
+            None => analyzer.learn(lists::stopwords(name).into_iter().flatten(), Some(Rule::Drop)),
         }
-        analyzer.learn(
-            settings.words.iter().flatten().map(String::as_str),
-            Some(Rule::Keep),
-        );
+        analyzer.learn(settings.words.iter().flatten().map(String::as_str), Some(Rule::Keep));
         analyzer.phrases.takes_possessives = analyzer.lexicon.strips_possessives();
         analyzer.folding.collapse &= !analyzer.phrases.is_empty();
         Ok(analyzer)
@@ -89,13 +79,7 @@ impl Analyzer {
     }
 
     fn learn_one(&mut self, entry: &str, rule: Option<Rule>, scratch: &mut Scratch) {
-        let Scratch {
-            folded,
-            words,
-            segmenter,
-            phrases,
-            ..
-        } = scratch;
+        let Scratch { folded, words, segmenter, phrases, .. } = scratch;
         folded.set(entry, self.folding);
         self.splitter.split(folded, segmenter, words);
         let text = folded.text();

@@ -106,9 +106,7 @@ impl Analyzer {
     /// Gives each word of `doc` before it is dropped or stemmed.
     #[inline]
     pub fn words(&self, doc: &str, mut sink: impl FnMut(Term)) {
-        self.in_pieces(doc, |scratch| {
-            self.each_word(&scratch.folded, &scratch.words, &mut sink)
-        });
+        self.in_pieces(doc, |scratch| self.each_word(&scratch.folded, &scratch.words, &mut sink));
     }
 
     /// Gives the term for one of [`Self::words`], unless it is dropped. `remember` trades memory
@@ -130,18 +128,9 @@ impl Analyzer {
     pub fn tokens(&self, doc: &str, mut sink: impl FnMut(Token)) {
         self.with_scratch(|scratch| {
             self.find_words(doc, scratch);
-            let Scratch {
-                folded,
-                words,
-                memo,
-                grams,
-                ..
-            } = scratch;
+            let Scratch { folded, words, memo, grams, .. } = scratch;
             self.walk_parts(folded, words, memo, grams, |token| {
-                sink(Token {
-                    place: folded.place(doc, token.place.clone()),
-                    ..token
-                });
+                sink(Token { place: folded.place(doc, token.place.clone()), ..token });
             });
         });
     }
@@ -154,10 +143,7 @@ impl Analyzer {
             last = (token.words == words).then(|| token.term.to_vec());
         });
         if last.is_none() && words > 0 {
-            return Err(Error::SeveralTerms {
-                text: text.to_owned(),
-                terms: words,
-            });
+            return Err(Error::SeveralTerms { text: text.to_owned(), terms: words });
         }
         Ok(last)
     }
@@ -198,9 +184,7 @@ impl Analyzer {
 
     /// Gives each term of `doc` and its spelling.
     pub fn spelled_terms(&self, doc: &str, mut sink: impl FnMut(Term, Term)) {
-        self.in_pieces(doc, |scratch| {
-            self.walk(scratch, |token| sink(token.term, token.spelling))
-        });
+        self.in_pieces(doc, |scratch| self.walk(scratch, |token| sink(token.term, token.spelling)));
     }
 
     /// The number of terms in `doc` (0 unless `wanted`), if a quick look shows that it has none of
@@ -218,10 +202,7 @@ impl Analyzer {
         }
         self.with_scratch(|scratch| {
             scratch.folded.set(doc, self.folding);
-            if terms
-                .iter()
-                .any(|term| term.find(scratch.folded.padded().as_bytes()).is_some())
-            {
+            if terms.iter().any(|term| term.find(scratch.folded.padded().as_bytes()).is_some()) {
                 return None;
             }
             if !wanted {
@@ -275,25 +256,14 @@ impl Analyzer {
     #[inline]
     fn drop_accented_stops(&self, source: &str, Scratch { folded, words, .. }: &mut Scratch) {
         if !self.accented_stops.is_empty() {
-            self.accented_stops
-                .remove(source, folded, self.folding, words);
+            self.accented_stops.remove(source, folded, self.folding, words);
         }
     }
 
-    fn split(
-        &self,
-        Scratch {
-            folded,
-            words,
-            segmenter,
-            phrases,
-            ..
-        }: &mut Scratch,
-    ) {
+    fn split(&self, Scratch { folded, words, segmenter, phrases, .. }: &mut Scratch) {
         self.splitter.split(folded, segmenter, words);
         if !self.phrases.is_empty() {
-            self.phrases
-                .join(folded.text(), folded.padded().as_bytes(), words, phrases);
+            self.phrases.join(folded.text(), folded.padded().as_bytes(), words, phrases);
         }
     }
 
@@ -312,13 +282,7 @@ impl Analyzer {
 
     #[inline]
     fn walk(&self, scratch: &mut Scratch, sink: impl FnMut(Token)) {
-        let Scratch {
-            folded,
-            words,
-            memo,
-            grams,
-            ..
-        } = scratch;
+        let Scratch { folded, words, memo, grams, .. } = scratch;
         self.walk_parts(folded, words, memo, grams, sink);
     }
 
@@ -343,17 +307,10 @@ impl Analyzer {
                 continue;
             };
             let follows = last_end.replace(place.end).is_some_and(|end| {
-                padded[end..place.start]
-                    .iter()
-                    .all(|byte| matches!(byte, b' ' | b'\t'..=b'\r'))
+                padded[end..place.start].iter().all(|byte| matches!(byte, b' ' | b'\t'..=b'\r'))
             });
-            let token = Token {
-                term: term.cut(self.longest_term),
-                spelling,
-                place,
-                words: 1,
-                follows,
-            };
+            let token =
+                Token { term: term.cut(self.longest_term), spelling, place, words: 1, follows };
             if let Some(size) = self.char_ngrams {
                 super::grams::characters(token, size, &mut sink);
             } else if self.ngrams == 1 {
@@ -362,13 +319,7 @@ impl Analyzer {
                 if !follows && !self.folding.python {
                     grams.restart();
                 }
-                grams.push(
-                    token,
-                    self.ngrams,
-                    self.longest_term,
-                    self.stems(),
-                    &mut sink,
-                );
+                grams.push(token, self.ngrams, self.longest_term, self.stems(), &mut sink);
             }
         }
     }

@@ -32,13 +32,8 @@ const BEAM: u32 = 60;
 /// The script of a letter or mark, if its words are found by dictionary.
 #[inline]
 pub fn script(c: char) -> Option<Script> {
-    const SCRIPTS: [Script; 5] = [
-        Script::Thai,
-        Script::Lao,
-        Script::Khmer,
-        Script::Burmese,
-        Script::Han,
-    ];
+    const SCRIPTS: [Script; 5] =
+        [Script::Thai, Script::Lao, Script::Khmer, Script::Burmese, Script::Han];
     if c < '\u{E00}' {
         return None;
     }
@@ -61,11 +56,7 @@ fn letter(c: char) -> Letter {
 #[inline]
 fn node(at: usize) -> Option<Node> {
     let bits = u64::from_le_bytes(*TRIE.0.as_chunks().0.get(at)?);
-    Some(Node {
-        base: bits as u32,
-        label: (bits >> 32) as u16,
-        cost: (bits >> 48) as u16,
-    })
+    Some(Node { base: bits as u32, label: (bits >> 32) as u16, cost: (bits >> 48) as u16 })
 }
 
 /// The last step of a reading, packed so that the cheaper of two is the lesser: the reading's cost,
@@ -120,8 +111,7 @@ impl Segmenter {
     /// marks with no letter before them and the repeats of a stretched letter.
     pub fn split(&mut self, script: Script, run: &str, mut word: impl FnMut(Range<usize>)) {
         debug_assert!(
-            run.chars()
-                .all(|c| self::script(c) == Some(script) || letter(c) & FOLLOWS != 0)
+            run.chars().all(|c| self::script(c) == Some(script) || letter(c) & FOLLOWS != 0)
         );
         self.find_clusters(run);
         let Some(&first) = self.cuts.first() else {
@@ -188,10 +178,7 @@ impl Segmenter {
         let mut before = 0;
         for (cluster, &at) in self.cuts.iter().enumerate() {
             let at = at as usize;
-            let next = self
-                .cuts
-                .get(cluster + 1)
-                .map_or(letters.len(), |&next| next as usize);
+            let next = self.cuts.get(cluster + 1).map_or(letters.len(), |&next| next as usize);
             let first = letters[at];
             best[at] = best[at].min(unknown);
             let cost = best[at].cost();

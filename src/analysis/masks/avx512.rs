@@ -59,10 +59,7 @@ fn list(bits: u64, base: u32, out: &mut [u32; 64]) {
         _mm512_extracti32x4_epi32::<3>(places),
     ];
     for (quarter, out) in quarters.into_iter().zip(out.as_chunks_mut::<16>().0) {
-        let wide = _mm512_add_epi32(
-            _mm512_cvtepu8_epi32(quarter),
-            _mm512_set1_epi32(base as i32),
-        );
+        let wide = _mm512_add_epi32(_mm512_cvtepu8_epi32(quarter), _mm512_set1_epi32(base as i32));
         // SAFETY: `out` is one vector long, and this store needs no alignment.
         unsafe { _mm512_storeu_si512(out.as_mut_ptr().cast(), wide) };
     }

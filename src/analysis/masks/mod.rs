@@ -87,11 +87,7 @@ fn split_with(
         left.underscored |= masks.underscore & word & changes != 0;
         (letter_carry, digit_carry, word_carry) = (letter >> 63, digit >> 63, word >> 63);
 
-        list(
-            changes,
-            at as u32,
-            edges[count..].first_chunk_mut().expect("kept below 128"),
-        );
+        list(changes, at as u32, edges[count..].first_chunk_mut().expect("kept below 128"));
         count += changes.count_ones() as usize;
         if count >= 128 {
             words.extend_from_slice(edges[..count].as_chunks().0);
@@ -130,12 +126,7 @@ fn classify(block: &[u8; 64]) -> Masks {
     fn mask(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
         let flags = block.map(|byte| u8::from(test(byte)));
         let gather = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags
-            .as_chunks()
-            .0
-            .iter()
-            .rev()
-            .fold(0, |mask, &eight| mask << 8 | gather(eight))
+        flags.as_chunks().0.iter().rev().fold(0, |mask, &eight| mask << 8 | gather(eight))
     }
     Masks {
         letter: mask(block, is_letter),

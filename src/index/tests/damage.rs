@@ -22,22 +22,10 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
     let query = table.query();
     let terms = terms(&query);
     let mut hidden = Hidden::default();
-    table
-        .invisible
-        .iter()
-        .for_each(|tid| hidden.set(tid.block(), &[tid.offset()]));
-    let figures = Statistics {
-        docs: 100,
-        total_length: 500,
-        doc_freqs: vec![9; terms.len()],
-    };
-    let mut ranking = Ranking::new(
-        view.clone(),
-        &terms,
-        scorer(&query, "bm25", &figures),
-        200,
-        true,
-    );
+    table.invisible.iter().for_each(|tid| hidden.set(tid.block(), &[tid.offset()]));
+    let figures = Statistics { docs: 100, total_length: 500, doc_freqs: vec![9; terms.len()] };
+    let mut ranking =
+        Ranking::new(view.clone(), &terms, scorer(&query, "bm25", &figures), 200, true);
     let mut outcomes = vec![
         view.statistics(pages, &terms, &mut hidden).map(drop),
         view.estimate(pages, &terms).map(drop),
@@ -61,10 +49,7 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
             tidy(pages, MEMORY),
         ]);
     }
-    assert!(
-        !outcomes.contains(&Err(Error::Stale)),
-        "a caller would retry for ever"
-    );
+    assert!(!outcomes.contains(&Err(Error::Stale)), "a caller would retry for ever");
     outcomes.into_iter().collect()
 }
 
@@ -74,11 +59,8 @@ fn damage_under_good_checksums_never_panics() {
     let rounds = std::env::var("FUZZ_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
     let (mut table, sound) = busy_index();
     let meta = Meta::read(&sound).unwrap();
-    let mut owned: Vec<u32> = meta
-        .owned()
-        .iter()
-        .flat_map(|extent| extent.start..extent.end())
-        .collect();
+    let mut owned: Vec<u32> =
+        meta.owned().iter().flat_map(|extent| extent.start..extent.end()).collect();
     owned.retain(|&page| (page as usize) < sound.pages.borrow().len());
     let mut refused = 0;
     for round in 0..rounds {
@@ -102,11 +84,7 @@ fn damage_under_good_checksums_never_panics() {
                 1 => page[at..body.end.min(at + 9)].fill([0, 0xff][random.below(2) as usize]),
                 _ => page[at] ^= 1 << random.below(8),
             }
-            if meta
-                .pending
-                .iter()
-                .all(|slot| slot.extent().start != number)
-            {
+            if meta.pending.iter().all(|slot| slot.extent().start != number) {
                 let sum = checksum(&page[body]);
                 page[8..12].copy_from_slice(&sum.to_le_bytes());
             }
@@ -131,10 +109,7 @@ fn the_check_finds_a_changed_bit_or_a_lost_page_anywhere() {
         cut.pages.borrow_mut().truncate(number);
         assert_ne!(table::entries(&flipped), entries);
         for pages in [zeroed, cut] {
-            assert!(matches!(
-                exercise(&mut table, &pages, true),
-                Err(Error::Damaged(_))
-            ));
+            assert!(matches!(exercise(&mut table, &pages, true), Err(Error::Damaged(_))));
         }
     }
 }

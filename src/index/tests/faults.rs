@@ -11,10 +11,7 @@ fn recover(table: &mut Table, pages: &MemoryPages) {
     (table.hidden, table.view) = Default::default();
     assert_eq!(table::entries(pages).unwrap().len(), table.rows.len());
     tidy(pages, MEMORY).unwrap();
-    assert_eq!(
-        (info(pages).reserved_pages, info(pages).merging),
-        (0, false)
-    );
+    assert_eq!((info(pages).reserved_pages, info(pages).merging), (0, false));
     table.compare(pages);
 }
 
@@ -35,10 +32,7 @@ fn inserts_that_crash_at_random_writes_lose_nothing() {
         assert_eq!(info(&pages).entries, table.rows.len() as u64);
         paused += u32::from(info(&pages).merging);
     }
-    assert!(
-        crashes > 100 && paused > 0,
-        "{crashes} crashes, {paused} paused"
-    );
+    assert!(crashes > 100 && paused > 0, "{crashes} crashes, {paused} paused");
     table.compare(&pages);
     recover(&mut table, &pages);
 }
@@ -76,10 +70,7 @@ fn other_writers_may_run_at_every_pause_point() {
     pages.hook.replace(Some(Box::new(move |pages, name| {
         let (other, reached) = &mut *shared.borrow_mut();
         if !reached.insert(name)
-            && other
-                .random
-                .below(if name == "insert-after-tail" { 400 } else { 8 })
-                != 0
+            && other.random.below(if name == "insert-after-tail" { 400 } else { 8 }) != 0
         {
             return;
         }

@@ -21,17 +21,11 @@ struct Crash;
 
 impl MemoryPages {
     pub fn with_size(size: usize) -> Self {
-        Self {
-            size,
-            ..Self::default()
-        }
+        Self { size, ..Self::default() }
     }
 
     pub fn copy(&self) -> Self {
-        Self {
-            pages: self.pages.clone(),
-            ..Self::with_size(self.size)
-        }
+        Self { pages: self.pages.clone(), ..Self::with_size(self.size) }
     }
 
     pub fn is_locked(&self, lock: Lock) -> bool {
@@ -61,11 +55,7 @@ impl MemoryPages {
         assert!(page < 1 << 20, "the file would be huge");
         let mut pages = self.pages.borrow_mut();
         while pages.len() <= page as usize {
-            let size = if pages.is_empty() {
-                self.metapage_size()
-            } else {
-                self.size
-            };
+            let size = if pages.is_empty() { self.metapage_size() } else { self.size };
             pages.push(vec![0; size]);
         }
     }
@@ -98,23 +88,14 @@ impl Store for MemoryPages {
         numbers.iter().for_each(|&page| self.extend_to(page));
         self.count_write();
         let mut pages = self.pages.borrow_mut();
-        let mut copies: Vec<_> = numbers
-            .iter()
-            .map(|&page| pages[page as usize].clone())
-            .collect();
+        let mut copies: Vec<_> = numbers.iter().map(|&page| pages[page as usize].clone()).collect();
         if change(&mut copies.iter_mut().map(Vec::as_mut_slice).collect::<Vec<_>>()) {
-            numbers
-                .iter()
-                .zip(copies)
-                .for_each(|(&page, copy)| pages[page as usize] = copy);
+            numbers.iter().zip(copies).for_each(|(&page, copy)| pages[page as usize] = copy);
         }
     }
 
     fn lock(&self, lock: Lock) {
-        assert!(
-            lock == Lock::Flush || !self.is_locked(Lock::Flush),
-            "locks taken out of order"
-        );
+        assert!(lock == Lock::Flush || !self.is_locked(Lock::Flush), "locks taken out of order");
         assert!(self.try_lock(lock), "{lock:?} would never be granted");
     }
 

@@ -55,9 +55,7 @@ fn remembered_frequencies_follow_small_and_large_changes() {
             table.vacuum(&pages);
         }
         let found =
-            View::take(&pages)
-                .unwrap()
-                .statistics(&pages, &terms(&query), &mut table.hidden);
+            View::take(&pages).unwrap().statistics(&pages, &terms(&query), &mut table.hidden);
         assert_eq!(found.unwrap(), table.statistics(&query));
     }
 }
@@ -80,10 +78,7 @@ fn a_view_is_renewed_after_each_single_insert_and_only_then() {
     let (mut table, pages) = Table::indexed(8, 50, 128, MEMORY);
     let mut view = View::take(&pages).unwrap();
     for _ in 0..200 {
-        assert!(std::rc::Rc::ptr_eq(
-            &view.meta,
-            &view.clone().renew(&pages).unwrap().meta
-        ));
+        assert!(std::rc::Rc::ptr_eq(&view.meta, &view.clone().renew(&pages).unwrap().meta));
         table.insert(&pages, 1, Random::doc);
         view = view.renew(&pages).unwrap();
         assert_eq!(view.info().entries, table.rows.len() as u64);
@@ -121,16 +116,8 @@ fn a_scan_goes_on_after_its_pages_are_reused() {
 fn counts_beyond_the_block_bounds_range_rank_exactly() {
     let (mut table, pages) = Table::indexed(4, 0, 256, MEMORY);
     for offset in 0..300 {
-        let repeats = if offset % 150 == 7 {
-            70_000 + offset
-        } else {
-            1 + offset % 5
-        };
-        table.insert_at(
-            &pages,
-            Tid::new(0, offset as u16),
-            Some("w0 w1 ".repeat(repeats)),
-        );
+        let repeats = if offset % 150 == 7 { 70_000 + offset } else { 1 + offset % 5 };
+        table.insert_at(&pages, Tid::new(0, offset as u16), Some("w0 w1 ".repeat(repeats)));
     }
     table.insert(&pages, 20, Random::doc);
     tidy(&pages, MEMORY).unwrap();
@@ -149,10 +136,8 @@ fn churn_reuses_pages_and_keeps_segments_few() {
         assert!(info(&pages).segments < 12);
     }
     table.compare(&pages);
-    let (file, fresh) = (
-        pages.pages.borrow().len(),
-        table.build(128, 200_000).pages.borrow().len(),
-    );
+    let (file, fresh) =
+        (pages.pages.borrow().len(), table.build(128, 200_000).pages.borrow().len());
     assert!(file <= 2 * fresh, "{file} pages for {fresh}");
 }
 
@@ -160,22 +145,13 @@ fn churn_reuses_pages_and_keeps_segments_few() {
 fn estimates_are_exact_with_no_dead_entries_and_close_with_some() {
     let (mut table, pages) = Table::indexed(6, 0, 256, MEMORY);
     let query = Query::analyze(&table.analyzer, "w0 w5 absent");
-    let estimate = || {
-        View::take(&pages)
-            .unwrap()
-            .estimate(&pages, &terms(&query))
-            .unwrap()
-    };
+    let estimate = || View::take(&pages).unwrap().estimate(&pages, &terms(&query)).unwrap();
     table.insert(&pages, 20, Random::short_doc);
     assert_eq!(estimate(), table.statistics(&query));
     table.insert(&pages, 4000, Random::doc);
     table.flip(2);
     table.vacuum(&pages);
-    for (guess, df) in estimate()
-        .doc_freqs
-        .into_iter()
-        .zip(table.statistics(&query).doc_freqs)
-    {
+    for (guess, df) in estimate().doc_freqs.into_iter().zip(table.statistics(&query).doc_freqs) {
         assert!(guess.abs_diff(df) <= df / 5, "{guess} for {df}");
     }
 }
@@ -187,8 +163,5 @@ fn the_bytes_are_those_of_this_format_version() {
     table.flip(9);
     table.vacuum(&pages);
     table.insert(&pages, 9, Random::short_doc);
-    assert_eq!(
-        (meta::VERSION, checksum(&pages.pages.borrow().concat())),
-        (1, 4_037_846_004)
-    );
+    assert_eq!((meta::VERSION, checksum(&pages.pages.borrow().concat())), (1, 4_037_846_004));
 }

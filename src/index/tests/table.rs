@@ -90,11 +90,7 @@ impl Table {
     pub fn build(&mut self, page_size: usize, memory: usize) -> MemoryPages {
         let [pages, scratch] = [page_size; 2].map(MemoryPages::with_size);
         let mut builder = Builder::new(&pages, &scratch, 1, b"label", memory);
-        let mut rows: Vec<_> = self
-            .rows
-            .iter()
-            .map(|row| (self.random.below(9), row))
-            .collect();
+        let mut rows: Vec<_> = self.rows.iter().map(|row| (self.random.below(9), row)).collect();
         rows.sort();
         for (_, (&tid, doc)) in rows {
             builder.add(tid, doc.as_deref(), &self.analyzer).unwrap();
@@ -120,9 +116,7 @@ impl Table {
     }
 
     pub fn insert_at(&mut self, pages: &MemoryPages, tid: Tid, doc: Option<String>) {
-        self.inserter
-            .insert(pages, tid, doc.as_deref(), &self.analyzer, MEMORY)
-            .unwrap();
+        self.inserter.insert(pages, tid, doc.as_deref(), &self.analyzer, MEMORY).unwrap();
         self.rows.insert(tid, doc);
     }
 
@@ -140,12 +134,8 @@ impl Table {
 
     /// Flips the visibility of about one row in `share`.
     pub fn flip(&mut self, share: u32) {
-        let flipped: Vec<Tid> = self
-            .rows
-            .keys()
-            .copied()
-            .filter(|_| self.random.below(share) == 0)
-            .collect();
+        let flipped: Vec<Tid> =
+            self.rows.keys().copied().filter(|_| self.random.below(share) == 0).collect();
         for tid in flipped {
             self.set_visible(tid, self.invisible.contains(&tid));
         }
@@ -157,13 +147,9 @@ impl Table {
         } else {
             self.invisible.insert(tid)
         };
-        let block = self
-            .invisible
-            .range(Tid::new(tid.block(), 0)..=Tid::new(tid.block(), u16::MAX));
-        self.hidden.set(
-            tid.block(),
-            &block.map(|tid| tid.offset()).collect::<Vec<_>>(),
-        );
+        let block =
+            self.invisible.range(Tid::new(tid.block(), 0)..=Tid::new(tid.block(), u16::MAX));
+        self.hidden.set(tid.block(), &block.map(|tid| tid.offset()).collect::<Vec<_>>());
     }
 
     pub fn remove(&mut self, dead: &BTreeSet<Tid>) {
@@ -180,10 +166,7 @@ impl Table {
         self.remove(&dead);
         assert_eq!(
             deleted,
-            Deleted {
-                removed: dead.len() as u64,
-                remaining: self.rows.len() as u64
-            }
+            Deleted { removed: dead.len() as u64, remaining: self.rows.len() as u64 }
         );
         assert_eq!(epoch(pages).unwrap(), before + u64::from(!dead.is_empty()));
     }
@@ -195,11 +178,7 @@ impl Table {
             let counts = query
                 .terms()
                 .map(|term| words().filter(|word| *word.as_bytes() == *term).count() as u32);
-            (
-                tid,
-                doc.as_ref().map(|_| words().count() as u32),
-                counts.collect(),
-            )
+            (tid, doc.as_ref().map(|_| words().count() as u32), counts.collect())
         };
         self.rows.iter().map(count).collect()
     }
@@ -234,18 +213,10 @@ impl Table {
 
     /// Checks every kind of question, with a few random queries.
     pub fn compare(&mut self, pages: &MemoryPages) {
-        let view = self
-            .view
-            .take()
-            .map_or_else(|| View::take(pages), |last| last.renew(pages))
-            .unwrap();
+        let view =
+            self.view.take().map_or_else(|| View::take(pages), |last| last.renew(pages)).unwrap();
         self.view = Some(view.clone());
-        for weighting in [
-            "classic",
-            "bm25",
-            "spark",
-            r#"{"preset": "spark", "tf": "binary"}"#,
-        ] {
+        for weighting in ["classic", "bm25", "spark", r#"{"preset": "spark", "tf": "binary"}"#] {
             let query = self.query();
             let terms = terms(&query);
             let statistics = view.statistics(pages, &terms, &mut self.hidden).unwrap();
@@ -255,22 +226,15 @@ impl Table {
             let mut expected = self.ranking(&query, &scorer);
             let zeros = self.random.below(2) == 0;
             expected.retain(|hit| zeros || hit.score > 0.0);
-            let mut ranking = Ranking::new(
-                view.clone(),
-                &terms,
-                scorer,
-                self.random.below(20) as usize,
-                zeros,
-            );
+            let mut ranking =
+                Ranking::new(view.clone(), &terms, scorer, self.random.below(20) as usize, zeros);
             assert_eq!(drain(&mut ranking, pages, usize::MAX).unwrap(), expected);
 
             let rows = self.counted(&query);
             for (mode, needed) in [(Match::Any, 1), (Match::All, terms.len())] {
                 let mut found = Vec::new();
-                view.matching(pages, &terms, mode, &mut |tids| {
-                    found.extend_from_slice(tids)
-                })
-                .unwrap();
+                view.matching(pages, &terms, mode, &mut |tids| found.extend_from_slice(tids))
+                    .unwrap();
                 found.sort();
                 let matches = rows
                     .iter()
@@ -281,10 +245,7 @@ impl Table {
         let digest = |(&tid, doc): (&Tid, &Option<String>)| {
             (tid, Digest::of(doc.as_deref(), &self.analyzer))
         };
-        assert_eq!(
-            entries(pages).unwrap(),
-            self.rows.iter().map(digest).collect::<Vec<_>>()
-        );
+        assert_eq!(entries(pages).unwrap(), self.rows.iter().map(digest).collect::<Vec<_>>());
         assert_eq!(view.info().entries, self.rows.len() as u64);
     }
 }
@@ -294,23 +255,12 @@ pub fn terms(query: &Query) -> Vec<&[u8]> {
 }
 
 pub fn scorer(query: &Query, weighting: &str, statistics: &Statistics) -> Scorer {
-    let totals = Totals {
-        docs: statistics.docs,
-        length: statistics.total_length,
-        pruned: false,
-    };
-    Scorer::new(
-        query,
-        Weighting::parse(weighting).unwrap(),
-        totals,
-        &statistics.doc_freqs,
-    )
+    let totals = Totals { docs: statistics.docs, length: statistics.total_length, pruned: false };
+    Scorer::new(query, Weighting::parse(weighting).unwrap(), totals, &statistics.doc_freqs)
 }
 
 pub fn drain(ranking: &mut Ranking, pages: &MemoryPages, most: usize) -> Result<Vec<Hit>> {
-    std::iter::from_fn(|| ranking.next(pages).transpose())
-        .take(most)
-        .collect()
+    std::iter::from_fn(|| ranking.next(pages).transpose()).take(most).collect()
 }
 
 /// What the check reports, in TID order.

@@ -26,12 +26,7 @@ pub struct Batches {
 impl Batches {
     pub fn new(memory: usize) -> Self {
         let size = (memory / size_of::<Key>() / 2).max(1);
-        Self {
-            size,
-            batch: Vec::new().into_iter(),
-            last: None,
-            is_final: false,
-        }
+        Self { size, batch: Vec::new().into_iter(), last: None, is_final: false }
     }
 
     /// `source` gives every row to its argument, once or more.

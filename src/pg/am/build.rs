@@ -54,10 +54,7 @@ pub unsafe extern "C-unwind" fn build(
             advise_vacuum(heap);
         }
         let result = pg_sys::palloc(size_of::<IndexBuildResult>()).cast::<IndexBuildResult>();
-        result.write(IndexBuildResult {
-            heap_tuples: rows,
-            index_tuples: entries as f64,
-        });
+        result.write(IndexBuildResult { heap_tuples: rows, index_tuples: entries as f64 });
         result
     }
 }
@@ -66,12 +63,7 @@ pub unsafe extern "C-unwind" fn build(
 #[pg_guard]
 pub unsafe extern "C-unwind" fn build_empty(index: Relation) {
     // SAFETY: PostgreSQL passes an open index of ours, with an empty init fork.
-    write(
-        unsafe { Index::new(index) },
-        ForkNumber::INIT_FORKNUM,
-        |_, _| {},
-    )
-    .log_all();
+    write(unsafe { Index::new(index) }, ForkNumber::INIT_FORKNUM, |_, _| {}).log_all();
 }
 
 #[pg_guard]
@@ -124,12 +116,7 @@ unsafe fn refuse_unsuitable(heap: Relation, index: Relation) {
             );
         }
         if *(*index).rd_opcintype != pg_sys::TEXTOID {
-            error::report(
-                ERRCODE_DATATYPE_MISMATCH,
-                "a tfidf index needs text or varchar",
-                "",
-                "",
-            );
+            error::report(ERRCODE_DATATYPE_MISMATCH, "a tfidf index needs text or varchar", "", "");
         }
     }
 }

@@ -28,11 +28,7 @@ struct Written<'a> {
 
 impl Written<'_> {
     fn keep(analyzer: &Analyzer, text: &str, enough: Option<Vec<bool>>) -> Kept {
-        let written = Written {
-            analyzer: analyzer.spec().into(),
-            text: text.into(),
-            enough,
-        };
+        let written = Written { analyzer: analyzer.spec().into(), text: text.into(), enough };
         Kept::new(&serde_json::to_vec(&written).expect("strings and flags make JSON"))
     }
 }
@@ -47,25 +43,14 @@ pub struct Condition {
 impl Condition {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let corrupt = |cause: String| Error::corrupt("index condition", cause);
-        let Written {
-            analyzer,
-            text,
-            enough,
-        } = serde_json::from_slice(bytes).map_err(|cause| corrupt(cause.to_string()))?;
+        let Written { analyzer, text, enough } =
+            serde_json::from_slice(bytes).map_err(|cause| corrupt(cause.to_string()))?;
         let analyzer = analyzers::analyzer(&analyzer)?;
         let query = Query::new(Some(&analyzer), &text);
-        if enough
-            .as_ref()
-            .is_some_and(|enough| enough.len() != query.len())
-        {
+        if enough.as_ref().is_some_and(|enough| enough.len() != query.len()) {
             return Err(corrupt("its terms do not add up".into()));
         }
-        Ok(Self {
-            analyzer,
-            query,
-            enough,
-            counts: Vec::new(),
-        })
+        Ok(Self { analyzer, query, enough, counts: Vec::new() })
     }
 
     pub fn needs_all(&self) -> bool {
@@ -76,10 +61,7 @@ impl Condition {
     pub fn terms(&self) -> Vec<&[u8]> {
         let matters = |at: &usize| self.enough.as_ref().is_none_or(|enough| enough[*at]);
         let terms = self.query.terms().enumerate();
-        terms
-            .filter(|(at, _)| matters(at))
-            .map(|(_, term)| term.bytes())
-            .collect()
+        terms.filter(|(at, _)| matters(at)).map(|(_, term)| term.bytes()).collect()
     }
 
     /// Whether `index` can find the documents that meet this.
@@ -90,11 +72,7 @@ impl Condition {
     /// The entries that meet this, in batches. An entry may come more than once.
     pub fn search(&self, index: Index, emit: &mut dyn FnMut(&[Tid])) {
         let (pages, terms) = (index.pages(), self.terms());
-        let mode = if self.needs_all() {
-            Match::All
-        } else {
-            Match::Any
-        };
+        let mode = if self.needs_all() { Match::All } else { Match::Any };
         index.retrying(|| index.view().matching(&pages, &terms, mode, emit));
     }
 
@@ -104,10 +82,7 @@ impl Condition {
             return self.query.is_in(doc, &mut self.counts);
         };
         self.query.count_matches(doc, &mut self.counts);
-        enough
-            .iter()
-            .zip(&self.counts)
-            .any(|(&enough, &count)| enough && count > 0)
+        enough.iter().zip(&self.counts).any(|(&enough, &count)| enough && count > 0)
     }
 }
 

@@ -119,11 +119,7 @@ impl Heap {
             let buffer =
                 pg_sys::ReadBufferExtended(self.0, ForkNumber::MAIN_FORKNUM, page, normal, ring);
             pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_SHARE as i32);
-            let result = visit(HeapPage {
-                heap: self.0,
-                number: page,
-                buffer,
-            });
+            let result = visit(HeapPage { heap: self.0, number: page, buffer });
             pg_sys::UnlockReleaseBuffer(buffer);
             result
         }
@@ -170,17 +166,9 @@ pub unsafe fn file_of(relation: Relation) -> File {
     // SAFETY: the caller's promise.
     let relation = unsafe { &*relation };
     #[cfg(feature = "pg15")]
-    return (
-        relation.rd_node.spcNode,
-        relation.rd_node.dbNode,
-        relation.rd_node.relNode,
-    );
+    return (relation.rd_node.spcNode, relation.rd_node.dbNode, relation.rd_node.relNode);
     #[cfg(not(feature = "pg15"))]
-    return (
-        relation.rd_locator.spcOid,
-        relation.rd_locator.dbOid,
-        relation.rd_locator.relNumber,
-    );
+    return (relation.rd_locator.spcOid, relation.rd_locator.dbOid, relation.rd_locator.relNumber);
 }
 
 /// Whether each change to the relation is logged, and so moves its page's LSN.

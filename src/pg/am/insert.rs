@@ -37,25 +37,12 @@ pub unsafe extern "C-unwind" fn insert(
         let (index, info) = (Index::new(index), &mut *info);
         if info.ii_AmCache.is_null() {
             let (analyzer, memory) = (index.required_analyzer(), RowMemory::new(info.ii_Context));
-            let writing = Writing {
-                analyzer,
-                inserter: Inserter::default(),
-                memory,
-            };
+            let writing = Writing { analyzer, inserter: Inserter::default(), memory };
             info.ii_AmCache = memory::keep(info.ii_Context, writing).cast();
         }
-        (
-            index,
-            &mut *info.ii_AmCache.cast::<Writing>(),
-            tid_of(*tid),
-            Value::new(values, nulls),
-        )
+        (index, &mut *info.ii_AmCache.cast::<Writing>(), tid_of(*tid), Value::new(values, nulls))
     };
-    let Writing {
-        analyzer,
-        inserter,
-        memory,
-    } = writing;
+    let Writing { analyzer, inserter, memory } = writing;
     let budget = super::maintenance_memory();
     memory
         .run(|| index.expect(inserter.insert(&index.pages(), tid, value.text(), analyzer, budget)));

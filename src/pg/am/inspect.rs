@@ -35,12 +35,7 @@ fn inspect<T>(call: &Call, work: impl FnOnce(Index, Heap) -> Result<T>) -> Resul
             );
         }
         let refuse = |code: PgSqlErrorCode, fault: &str, hint: &str| -> ! {
-            error::report(
-                code,
-                &format!("\"{}\" {fault}", name_of(relation)),
-                "",
-                hint,
-            )
+            error::report(code, &format!("\"{}\" {fault}", name_of(relation)), "", hint)
         };
         if (*(*relation).rd_rel).relkind as u8 == pg_sys::RELKIND_PARTITIONED_INDEX {
             let hint = "Ask about the index of each partition: pg_partition_tree() lists them.";
@@ -67,11 +62,7 @@ fn inspect<T>(call: &Call, work: impl FnOnce(Index, Heap) -> Result<T>) -> Resul
         }
         if !index.is_readable() {
             let hint = "An unlogged index is on the primary alone, and a temporary one in its own session.";
-            refuse(
-                ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "cannot be read here",
-                hint,
-            );
+            refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot be read here", hint);
         }
         let result = work(index, Heap::new(table));
         pg_sys::relation_close(relation, SHARE);
@@ -117,9 +108,7 @@ struct Tally {
 impl Tally {
     fn add(&mut self, tid: Tid, digest: Digest) {
         self.rows += 1;
-        self.sum = self
-            .sum
-            .wrapping_add(FixedState::default().hash_one((tid, digest)));
+        self.sum = self.sum.wrapping_add(FixedState::default().hash_one((tid, digest)));
     }
 }
 

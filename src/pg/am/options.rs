@@ -69,9 +69,7 @@ pub unsafe fn analyzer(index: pg_sys::Relation) -> String {
     let value = unsafe {
         let options = (*index).rd_options.cast::<Options>();
         let text = |known: &Options| options.cast::<c_char>().add(known.analyzer as usize);
-        options
-            .as_ref()
-            .map_or(DEFAULT_ANALYZER, |known| CStr::from_ptr(text(known)))
+        options.as_ref().map_or(DEFAULT_ANALYZER, |known| CStr::from_ptr(text(known)))
     };
     text::from_server(value.to_bytes()).to_owned()
 }

@@ -45,16 +45,8 @@ impl Buffers {
         // SAFETY: the index is open, and its storage manager is either null or valid.
         let storage = unsafe { (*relation).rd_smgr.as_ref() };
         let cached = storage.map(|storage| storage.smgr_cached_nblocks[fork as usize]);
-        let known_pages = cached
-            .filter(|&pages| pages != pg_sys::InvalidBlockNumber)
-            .unwrap_or(0);
-        Self {
-            relation,
-            fork,
-            writer,
-            known_pages: known_pages.into(),
-            flushing: false.into(),
-        }
+        let known_pages = cached.filter(|&pages| pages != pg_sys::InvalidBlockNumber).unwrap_or(0);
+        Self { relation, fork, writer, known_pages: known_pages.into(), flushing: false.into() }
     }
 
     /// The size of the file now.
@@ -128,10 +120,7 @@ unsafe fn mark_hole(page: pg_sys::Page) {
     // SAFETY: the caller's promise.
     unsafe {
         let (words, _) = payload(page).as_chunks::<8>();
-        let used = words
-            .iter()
-            .rposition(|word| *word != [0; 8])
-            .map_or(0, |last| last + 1);
+        let used = words.iter().rposition(|word| *word != [0; 8]).map_or(0, |last| last + 1);
         (*page.cast::<pg_sys::PageHeaderData>()).pd_lower = (HEADER + used * 8) as u16;
     }
 }
@@ -184,10 +173,7 @@ impl Pages for Buffers {
             } else {
                 let record = pg_sys::GenericXLogStart(self.relation);
                 let whole = pg_sys::GENERIC_XLOG_FULL_IMAGE as i32;
-                fill(
-                    pg_sys::GenericXLogRegisterBuffer(record, buffer, whole),
-                    bytes,
-                );
+                fill(pg_sys::GenericXLogRegisterBuffer(record, buffer, whole), bytes);
                 pg_sys::GenericXLogFinish(record);
             }
             pg_sys::UnlockReleaseBuffer(buffer);
@@ -213,11 +199,7 @@ impl Store for Buffers {
             for (i, &buffer) in buffers.iter().enumerate() {
                 pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
                 let formatted = is_formatted(pg_sys::BufferGetPage(buffer));
-                let flags = if formatted {
-                    0
-                } else {
-                    pg_sys::GENERIC_XLOG_FULL_IMAGE as i32
-                };
+                let flags = if formatted { 0 } else { pg_sys::GENERIC_XLOG_FULL_IMAGE as i32 };
                 copies[i] = pg_sys::GenericXLogRegisterBuffer(record, buffer, flags);
                 if !formatted {
                     pg_sys::PageInit(copies[i], BLOCK, 0);
@@ -225,39 +207,32 @@ impl Store for Buffers {
                 payloads[i] = payload(copies[i]);
             }
             if change(&mut payloads[..pages.len()]) {
-                copies[..pages.len()]
-                    .iter()
-                    .for_each(|&copy| mark_hole(copy));
+                copies[..pages.len()].iter().for_each(|&copy| mark_hole(copy));
                 pg_sys::GenericXLogFinish(record);
             } else {
                 pg_sys::GenericXLogAbort(record);
             }
-            buffers
-                .iter()
-                .for_each(|&buffer| pg_sys::UnlockReleaseBuffer(buffer));
+            buffers.iter().for_each(|&buffer| pg_sys::UnlockReleaseBuffer(buffer));
         }
     }
 
     fn lock(&self, lock: Lock) {
         // SAFETY: the index is open.
         unsafe { pg_sys::LockPage(self.relation, lock as u32, EXCLUSIVE) };
-        self.flushing
-            .set(self.flushing.get() || matches!(lock, Lock::Flush));
+        self.flushing.set(self.flushing.get() || matches!(lock, Lock::Flush));
     }
 
     fn try_lock(&self, lock: Lock) -> bool {
         // SAFETY: the index is open.
         let locked = unsafe { pg_sys::ConditionalLockPage(self.relation, lock as u32, EXCLUSIVE) };
-        self.flushing
-            .set(self.flushing.get() || (locked && matches!(lock, Lock::Flush)));
+        self.flushing.set(self.flushing.get() || (locked && matches!(lock, Lock::Flush)));
         locked
     }
 
     fn unlock(&self, lock: Lock) {
         // SAFETY: the index is open.
         unsafe { pg_sys::UnlockPage(self.relation, lock as u32, EXCLUSIVE) };
-        self.flushing
-            .set(self.flushing.get() && !matches!(lock, Lock::Flush));
+        self.flushing.set(self.flushing.get() && !matches!(lock, Lock::Flush));
     }
 
     #[cfg(feature = "pause-points")]

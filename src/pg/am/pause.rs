@@ -22,18 +22,13 @@ pub fn at(name: &str) {
     // SAFETY: the result is null, or a string that lasts until the setting next changes.
     let setting = unsafe {
         let setting = pg_sys::GetConfigOption(c"test.pause".as_ptr(), true, false);
-        if setting.is_null() {
-            ""
-        } else {
-            CStr::from_ptr(setting).to_str().unwrap_or_default()
-        }
+        if setting.is_null() { "" } else { CStr::from_ptr(setting).to_str().unwrap_or_default() }
     };
     match setting.split_once(':') {
         None if setting == name => {
-            for function in [
-                pg_sys::pg_advisory_lock_shared_int8,
-                pg_sys::pg_advisory_unlock_shared_int8,
-            ] {
+            for function in
+                [pg_sys::pg_advisory_lock_shared_int8, pg_sys::pg_advisory_unlock_shared_int8]
+            {
                 // SAFETY: both functions take one bigint, and neither result is read.
                 unsafe { direct_function_call::<()>(function, &[GATE.into_datum()]) };
             }
@@ -42,11 +37,7 @@ pub fn at(name: &str) {
             PASSES.set(PASSES.get() + 1);
             if nth.parse() == Ok(PASSES.get()) {
                 PASSES.set(0);
-                ereport!(
-                    ERROR,
-                    PgSqlErrorCode::ERRCODE_DISK_FULL,
-                    "no space left on device"
-                );
+                ereport!(ERROR, PgSqlErrorCode::ERRCODE_DISK_FULL, "no space left on device");
             }
         }
         _ => {}

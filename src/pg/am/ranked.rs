@@ -45,23 +45,10 @@ impl Ranked {
             !(needs_any && shared == terms.len() && shared == weighty.len())
         });
         let terms: Vec<_> = request.query.terms().map(|term| term.bytes()).collect();
-        let ranking = Ranking::new(
-            index.view(),
-            &terms,
-            request.scorer.clone(),
-            request.expected,
-            zeros,
-        );
-        let filter = if conditions.is_empty() {
-            Filter::None
-        } else {
-            Filter::Patient(Vec::new())
-        };
-        Self {
-            ranking,
-            conditions,
-            filter,
-        }
+        let ranking =
+            Ranking::new(index.view(), &terms, request.scorer.clone(), request.expected, zeros);
+        let filter = if conditions.is_empty() { Filter::None } else { Filter::Patient(Vec::new()) };
+        Self { ranking, conditions, filter }
     }
 
     /// Whether the executor must check the conditions on each row.
@@ -73,9 +60,7 @@ impl Ranked {
         if let Filter::Patient(offered) = &self.filter
             && offered.len() == PATIENCE
         {
-            self.filter = self
-                .list(index, offered)
-                .map_or(Filter::None, Filter::Listed);
+            self.filter = self.list(index, offered).map_or(Filter::None, Filter::Listed);
         }
         let pages = index.pages();
         let mut hit = || Some(index.expect(self.ranking.next(&pages))?.tid);
@@ -102,9 +87,7 @@ impl Ranked {
             });
             rows
         });
-        let narrowest = lists
-            .min_by_key(Vec::len)
-            .filter(|rows| rows.len() <= most)?;
+        let narrowest = lists.min_by_key(Vec::len).filter(|rows| rows.len() <= most)?;
         let mut rows: HashSet<Tid> = narrowest.into_iter().collect();
         offered.iter().for_each(|tid| _ = rows.remove(tid));
         Some(rows)

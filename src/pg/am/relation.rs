@@ -57,12 +57,8 @@ impl Index {
     /// `relation` is open, and stays so.
     pub unsafe fn recognize(relation: Relation) -> Option<Self> {
         // SAFETY: the caller's promise.
-        let (kind, routine) = unsafe {
-            (
-                (*(*relation).rd_rel).relkind,
-                (*relation).rd_indam.as_ref()?,
-            )
-        };
+        let (kind, routine) =
+            unsafe { ((*(*relation).rd_rel).relkind, (*relation).rd_indam.as_ref()?) };
         let ours: pg_sys::ambuild_function = Some(build::build);
         let is_ours = ptr::fn_addr_eq(routine.ambuild?, ours?);
         (is_ours && kind as u8 == pg_sys::RELKIND_INDEX).then_some(Self(relation))
@@ -115,9 +111,7 @@ impl Index {
         if fits(self) {
             return Some(catalog.indexrelid);
         }
-        Self::all_on(catalog.indrelid)
-            .into_iter()
-            .find(|&id| Self::with(id, is_twin).is_some())
+        Self::all_on(catalog.indrelid).into_iter().find(|&id| Self::with(id, is_twin).is_some())
     }
 
     pub fn as_ptr(self) -> Relation {
@@ -166,14 +160,8 @@ impl Index {
                 let build_id = self.view().build_id();
                 let size = size_of::<Known>() + label.len();
                 let known = pg_sys::MemoryContextAlloc((*self.0).rd_indexcxt, size).cast::<Known>();
-                known.write(Known {
-                    build_id,
-                    label_length: label.len(),
-                });
-                known
-                    .add(1)
-                    .cast::<u8>()
-                    .copy_from_nonoverlapping(label.as_ptr(), label.len());
+                known.write(Known { build_id, label_length: label.len() });
+                known.add(1).cast::<u8>().copy_from_nonoverlapping(label.as_ptr(), label.len());
                 (*self.0).rd_amcache = known.cast();
             }
             let known = (*self.0).rd_amcache.cast::<Known>();
@@ -314,16 +302,8 @@ impl Index {
     }
 
     fn outdated(self, detail: &str) -> ! {
-        let message = format!(
-            "index \"{}\" was made by another release of tfidf",
-            self.name()
-        );
-        error::report(
-            ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-            &message,
-            detail,
-            REBUILD,
-        )
+        let message = format!("index \"{}\" was made by another release of tfidf", self.name());
+        error::report(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, &message, detail, REBUILD)
     }
 }
 

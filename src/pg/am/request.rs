@@ -36,18 +36,12 @@ impl Request {
     /// The terms that add to a score.
     pub fn weighty_terms(&self) -> Vec<&[u8]> {
         let terms = self.query.terms().enumerate();
-        terms
-            .filter(|(at, _)| self.scorer.idf(*at) > 0.0)
-            .map(|(_, term)| term.bytes())
-            .collect()
+        terms.filter(|(at, _)| self.scorer.idf(*at) > 0.0).map(|(_, term)| term.bytes()).collect()
     }
 
     /// Whether `index` can rank by this.
     pub fn suits(&self, index: Index) -> bool {
-        let analyzer = self
-            .spec
-            .as_deref()
-            .and_then(|spec| analyzers::analyzer(spec).ok());
+        let analyzer = self.spec.as_deref().and_then(|spec| analyzers::analyzer(spec).ok());
         analyzer.is_some_and(|analyzer| index.has_terms_of(&analyzer))
             || self.weighty_terms().is_empty()
     }
@@ -96,11 +90,7 @@ impl Requesting {
                 let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?;
                 let Prepared { query, scorer, .. } =
                     Prepared::new(term, Some(analyzer), model, weighting)?;
-                (
-                    query,
-                    scorer,
-                    (!weighting.has_norm()).then(|| analyzer.spec().to_owned()),
-                )
+                (query, scorer, (!weighting.has_norm()).then(|| analyzer.spec().to_owned()))
             }
             None => {
                 let query = Query::new(Some(&*analyzers::analyzer("standard")?), "");
@@ -109,10 +99,7 @@ impl Requesting {
             }
         };
         let weighting = call.datum(2).unwrap_or_else(|| text::datum(b"classic"));
-        let tfidf = self
-            .request
-            .take()
-            .map_or(std::ptr::null_mut(), |last| last.tfidf.get());
+        let tfidf = self.request.take().map_or(std::ptr::null_mut(), |last| last.tfidf.get());
         Ok(self.request.insert(Request {
             query,
             scorer,

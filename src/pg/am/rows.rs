@@ -31,8 +31,7 @@ impl Value {
     /// Any copy is made in the current context, which must be a [`RowMemory`].
     pub fn text(&self) -> Option<&str> {
         // SAFETY: the value outlives `self`, which lives within one turn of a `RowMemory`.
-        self.0
-            .map(|datum| text::from_server(unsafe { memory::contents(datum) }))
+        self.0.map(|datum| text::from_server(unsafe { memory::contents(datum) }))
     }
 }
 
@@ -43,10 +42,7 @@ impl RowMemory {
     /// # Safety
     /// `parent` outlives the result.
     pub unsafe fn new(parent: pg_sys::MemoryContext) -> Self {
-        let (first, most) = (
-            pg_sys::ALLOCSET_DEFAULT_INITSIZE,
-            pg_sys::ALLOCSET_DEFAULT_MAXSIZE,
-        );
+        let (first, most) = (pg_sys::ALLOCSET_DEFAULT_INITSIZE, pg_sys::ALLOCSET_DEFAULT_MAXSIZE);
         let name = c"tfidf row".as_ptr();
         // SAFETY: the caller's promise; the name is static.
         Self(unsafe {
@@ -83,13 +79,8 @@ unsafe extern "C-unwind" fn step(
     visitor: *mut c_void,
 ) {
     // SAFETY: this is the visitor that `scan` lent, and a row of our one column.
-    let (visitor, tid, value) = unsafe {
-        (
-            &mut *visitor.cast::<Visitor>(),
-            tid_of(*tid),
-            Value::new(values, nulls),
-        )
-    };
+    let (visitor, tid, value) =
+        unsafe { (&mut *visitor.cast::<Visitor>(), tid_of(*tid), Value::new(values, nulls)) };
     visitor.memory.run(|| (visitor.visit)(tid, value));
 }
 
@@ -106,30 +97,13 @@ pub unsafe fn scan(
 ) -> f64 {
     // SAFETY: the caller's promise. The heap's function ends the scan, and `visitor` outlives it.
     unsafe {
-        let mut visitor = Visitor {
-            memory: RowMemory::new(pg_sys::CurrentMemoryContext),
-            visit,
-        };
+        let mut visitor = Visitor { memory: RowMemory::new(pg_sys::CurrentMemoryContext), visit };
         let (heap, index, state) = (heap.as_ptr(), index.as_ptr(), (&raw mut visitor).cast());
-        let read = (*(*heap).rd_tableam)
-            .index_build_range_scan
-            .expect("a heap can be indexed");
+        let read = (*(*heap).rd_tableam).index_build_range_scan.expect("a heap can be indexed");
         // A build starts at the first page, so that it meets the rows nearly in order.
         let (is_build, all) = (rows.is_null(), pg_sys::InvalidBlockNumber);
         let count = pg_guard_ffi_boundary(|| {
-            read(
-                heap,
-                index,
-                info,
-                !is_build,
-                false,
-                is_build,
-                0,
-                all,
-                Some(step),
-                state,
-                rows,
-            )
+            read(heap, index, info, !is_build, false, is_build, 0, all, Some(step), state, rows)
         });
         pg_sys::MemoryContextDelete(visitor.memory.0);
         count
@@ -163,9 +137,7 @@ pub unsafe fn visible(
         // A concurrent build is the kind that reads under a snapshot.
         let info = pg_sys::BuildIndexInfo(index.as_ptr());
         (*info).ii_Concurrent = true;
-        let begin = (*(*table).rd_tableam)
-            .scan_begin
-            .expect("a heap can be scanned");
+        let begin = (*(*table).rd_tableam).scan_begin.expect("a heap can be scanned");
         let rows =
             pg_guard_ffi_boundary(|| begin(table, snapshot, 0, null_mut(), null_mut(), FLAGS));
         scan(heap, index, info, rows, visit);

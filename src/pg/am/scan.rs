@@ -40,10 +40,7 @@ struct State {
 }
 
 impl State {
-    const NEW: Self = Self {
-        source: Source::Unstarted,
-        answering: None,
-    };
+    const NEW: Self = Self { source: Source::Unstarted, answering: None };
 
     fn reset(&mut self) {
         if let Some(index) = std::mem::replace(self, Self::NEW).answering {
@@ -120,10 +117,7 @@ impl<'a> Scan<'a> {
                 value.text().is_some_and(|doc| condition.is_met_by(doc))
             };
             if conditions.iter_mut().all(meets) {
-                emit(
-                    request.map_or(0.0, |request| request.score(value.datum())),
-                    tid,
-                );
+                emit(request.map_or(0.0, |request| request.score(value.datum())), tid);
             }
         };
         // SAFETY: the executor scans under its statement's snapshot.
@@ -145,10 +139,7 @@ impl<'a> Scan<'a> {
             }
             (Some(index), None) => {
                 let visible = self.0.xs_want_itup.then(|| Visible::new(index));
-                (
-                    conditions.len() > 1,
-                    Source::Matching(index, conditions, batches, visible),
-                )
+                (conditions.len() > 1, Source::Matching(index, conditions, batches, visible))
             }
         };
         (self.0.xs_recheck, self.0.xs_recheckorderby) = (recheck, false);
@@ -207,11 +198,8 @@ pub unsafe extern "C-unwind" fn begin(
         (*scan).opaque = memory::keep(pg_sys::CurrentMemoryContext, State::NEW).cast();
         // What an index-only scan returns. The planner makes one only where nothing reads it.
         (*scan).xs_itupdesc = (*index).rd_att;
-        (*scan).xs_itup = pg_sys::index_form_tuple(
-            (*index).rd_att,
-            [0.into()].as_mut_ptr(),
-            [true].as_mut_ptr(),
-        );
+        (*scan).xs_itup =
+            pg_sys::index_form_tuple((*index).rd_att, [0.into()].as_mut_ptr(), [true].as_mut_ptr());
         scan
     }
 }
@@ -247,9 +235,7 @@ pub unsafe extern "C-unwind" fn next(
 ) -> bool {
     // SAFETY: the scan is ours.
     let (mut scan, state) = unsafe { Scan::new(scan) };
-    scan.next(state)
-        .map(|tid| scan.0.xs_heaptid = pointer_of(tid))
-        .is_some()
+    scan.next(state).map(|tid| scan.0.xs_heaptid = pointer_of(tid)).is_some()
 }
 
 #[pg_guard]

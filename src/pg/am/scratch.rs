@@ -20,11 +20,7 @@ impl Scratch {
     pub fn new() -> Self {
         // SAFETY: backends have one thread.
         let context = unsafe { pg_sys::CurrentMemoryContext };
-        Self {
-            file: Cell::new(ptr::null_mut()),
-            pages: Cell::new(0),
-            context,
-        }
+        Self { file: Cell::new(ptr::null_mut()), pages: Cell::new(0), context }
     }
 
     pub fn close(self) {

@@ -43,15 +43,10 @@ impl Horizon {
             let snapshot = &*snapshot;
             let mut running = Vec::new();
             let subtransactions = snapshot.suboverflowed && !snapshot.takenDuringRecovery;
-            let subtransactions = if subtransactions {
-                0
-            } else {
-                snapshot.subxcnt as usize
-            };
-            for (ids, count) in [
-                (snapshot.xip, snapshot.xcnt as usize),
-                (snapshot.subxip, subtransactions),
-            ] {
+            let subtransactions = if subtransactions { 0 } else { snapshot.subxcnt as usize };
+            for (ids, count) in
+                [(snapshot.xip, snapshot.xcnt as usize), (snapshot.subxip, subtransactions)]
+            {
                 if count > 0 {
                     running.extend_from_slice(slice::from_raw_parts(ids.cast::<u32>(), count));
                 }
@@ -62,11 +57,7 @@ impl Horizon {
             let xid = pg_sys::GetTopTransactionIdIfAny();
             let own = (xid != TransactionId::INVALID)
                 .then(|| (xid, snapshot.curcid, pg_sys::GetCurrentSubTransactionId()));
-            Self {
-                next: now.wrapping_add_signed(-i64::from(age)),
-                running,
-                own,
-            }
+            Self { next: now.wrapping_add_signed(-i64::from(age)), running, own }
         }
     }
 
@@ -74,9 +65,7 @@ impl Horizon {
     pub fn follows(&self, earlier: &Self) -> bool {
         let began_since = |xid: u32| xid.wrapping_sub(earlier.next as u32) as i32 >= 0;
         let was_open = |xid: &u32| began_since(*xid) || earlier.running.binary_search(xid).is_ok();
-        self.next
-            .checked_sub(earlier.next)
-            .is_some_and(|gap| gap < 1 << 30)
+        self.next.checked_sub(earlier.next).is_some_and(|gap| gap < 1 << 30)
             && self.running.iter().all(was_open)
     }
 }

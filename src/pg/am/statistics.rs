@@ -42,19 +42,14 @@ impl Corpus {
             let bounds = array.add(1).cast::<i32>();
             let indexes =
                 std::slice::from_raw_parts(bounds.add(2).cast(), *bounds as usize).to_vec();
-            Self {
-                indexes,
-                snapshot: pg_sys::GetActiveSnapshot(),
-            }
+            Self { indexes, snapshot: pg_sys::GetActiveSnapshot() }
         }
     }
 
     /// Gives `visit` each index and its table, until it returns `None`.
     fn each(&self, mut visit: impl FnMut(Index, Heap) -> Option<()>) -> Option<()> {
         self.indexes.iter().try_for_each(|&id| {
-            Index::with(id, |index| {
-                Heap::with(index.catalog().indrelid, |heap| visit(index, heap))
-            })
+            Index::with(id, |index| Heap::with(index.catalog().indrelid, |heap| visit(index, heap)))
         })
     }
 
@@ -74,10 +69,7 @@ impl Corpus {
             };
             totals.docs += part.docs;
             totals.length += part.total_length;
-            doc_freqs
-                .iter_mut()
-                .zip(part.doc_freqs)
-                .for_each(|(sum, df)| *sum += df);
+            doc_freqs.iter_mut().zip(part.doc_freqs).for_each(|(sum, df)| *sum += df);
             Some(())
         })?;
         Some((totals, doc_freqs))
@@ -136,11 +128,7 @@ impl Reading {
         // A call for each row may as well have the whole model, but an InitPlan would copy it.
         let is_spent = call.flag(4) == Some(true) && !self.counts.is_worth_looking_up();
         if self.weighting.weighting(call, 2)?.has_norm() || is_spent {
-            return Ok(self
-                .counts
-                .whole
-                .get((), || corpus().count(analyzer, None))?
-                .datum());
+            return Ok(self.counts.whole.get((), || corpus().count(analyzer, None))?.datum());
         }
         let (_, term) = self.term.get(call, 0, || Ok(()))?;
         let excerpt = self.excerpt.get(term, || {
@@ -159,9 +147,7 @@ impl Counts {
 
     fn excerpt(&mut self, corpus: &Corpus, analyzer: &Analyzer, query: &Query) -> Result<Kept> {
         let is_first = self.lookups == 0;
-        let found = self
-            .is_worth_looking_up()
-            .then(|| corpus.look_up(analyzer, query));
+        let found = self.is_worth_looking_up().then(|| corpus.look_up(analyzer, query));
         self.lookups += corpus.indexes.len() as u64;
         let (totals, doc_freqs) = match found.flatten() {
             Some(found) => found,
@@ -171,23 +157,12 @@ impl Counts {
                 // SAFETY: this is a plain varlena, kept while it is read.
                 let whole = Model::open(unsafe { memory::contents(whole.datum()) })?;
                 let df = |term| Ok(whole.find(term)?.map_or(0, |found| found.df));
-                (
-                    whole.totals(),
-                    query
-                        .terms()
-                        .map(|term| df(term.bytes()))
-                        .collect::<Result<_>>()?,
-                )
+                (whole.totals(), query.terms().map(|term| df(term.bytes())).collect::<Result<_>>()?)
             }
         };
         self.docs = totals.docs;
         let doc_freqs = query.terms().map(|term| term.bytes()).zip(doc_freqs);
-        Ok(Kept::new(&model::excerpt(
-            analyzer.spec(),
-            totals,
-            doc_freqs,
-            Context::current(),
-        )?))
+        Ok(Kept::new(&model::excerpt(analyzer.spec(), totals, doc_freqs, Context::current())?))
     }
 }
 

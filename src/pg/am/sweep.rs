@@ -87,11 +87,7 @@ pub unsafe fn statistics(
     // SAFETY: the caller's promise.
     let (key, horizon) = unsafe {
         let (index_file, heap_file) = (heap::file_of(index.as_ptr()), heap::file_of(heap.as_ptr()));
-        let key = Key {
-            index: index_file,
-            heap: heap_file,
-            build: index.build_id(),
-        };
+        let key = Key { index: index_file, heap: heap_file, build: index.build_id() };
         (key, index.is_exact().then(|| Horizon::of(snapshot)))
     };
     let mut memory = recall(key);
@@ -123,10 +119,7 @@ fn is_serializable() -> bool {
 }
 
 fn recall(key: Key) -> Memory {
-    MEMORIES
-        .with_borrow_mut(|memories| memories.kept.remove(&key))
-        .unwrap_or_default()
-        .0
+    MEMORIES.with_borrow_mut(|memories| memories.kept.remove(&key)).unwrap_or_default().0
 }
 
 fn remember(key: Key, memory: Memory) {
@@ -141,10 +134,8 @@ fn remember(key: Key, memory: Memory) {
 pub fn trim() {
     _ = MEMORIES.try_with(|memories| {
         let kept = &mut memories.borrow_mut().kept;
-        let mut by_use: Vec<_> = kept
-            .iter()
-            .map(|(&key, &(_, used, bytes))| (used, bytes, key))
-            .collect();
+        let mut by_use: Vec<_> =
+            kept.iter().map(|(&key, &(_, used, bytes))| (used, bytes, key)).collect();
         by_use.sort_unstable_by_key(|&(used, ..)| Reverse(used));
         let mut room = super::work_memory();
         for (_, bytes, key) in by_use {
@@ -158,10 +149,7 @@ pub fn trim() {
 
 impl Memory {
     fn bytes(&self) -> usize {
-        let pending = self
-            .view
-            .as_ref()
-            .map_or(0, |view| view.info().pending_bytes as usize);
+        let pending = self.view.as_ref().map_or(0, |view| view.info().pending_bytes as usize);
         size_of::<(Key, Self)>() + size_of_val(&*self.checked) + self.hidden.memory() + pending
     }
 
@@ -188,11 +176,7 @@ impl Memory {
         pause::at("statistics-after-map");
         // SAFETY: the caller's promise.
         unsafe { self.check(heap, snapshot, &changed) };
-        if index::epoch(&pages)? == view.epoch() {
-            Ok(view)
-        } else {
-            Err(Error::Stale)
-        }
+        if index::epoch(&pages)? == view.epoch() { Ok(view) } else { Err(Error::Stale) }
     }
 
     /// # Safety
@@ -202,10 +186,7 @@ impl Memory {
         let (logged, ring) = unsafe {
             let ring = (changed.len() > pg_sys::NBuffers as usize / 4 * 3)
                 .then(|| pg_sys::GetAccessStrategy(pg_sys::BufferAccessStrategyType::BAS_BULKREAD));
-            (
-                heap::needs_wal(heap.as_ptr()),
-                ring.unwrap_or(ptr::null_mut()),
-            )
+            (heap::needs_wal(heap.as_ptr()), ring.unwrap_or(ptr::null_mut()))
         };
         let before = std::mem::replace(&mut self.checked, Vec::with_capacity(changed.len()));
         let mut next = 0;
@@ -239,9 +220,7 @@ impl Memory {
             });
             self.checked.push(checked);
         }
-        before[next..]
-            .iter()
-            .for_each(|old| self.hidden.set(old.page, &[]));
+        before[next..].iter().for_each(|old| self.hidden.set(old.page, &[]));
         if !ring.is_null() {
             // SAFETY: it was made above, and no buffer is pinned.
             unsafe { pg_sys::FreeAccessStrategy(ring) };

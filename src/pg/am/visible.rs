@@ -25,10 +25,7 @@ pub struct Visible {
 
 impl Visible {
     pub fn new(index: Index) -> Self {
-        Self {
-            epoch: epoch(index),
-            ready: Vec::new().into_iter(),
-        }
+        Self { epoch: epoch(index), ready: Vec::new().into_iter() }
     }
 
     /// # Safety

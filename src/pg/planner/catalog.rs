@@ -28,11 +28,7 @@ impl Schema {
                 0.into(),
             )
         };
-        assert_ne!(
-            function,
-            Oid::INVALID,
-            "function {name:?} of the extension is missing"
-        );
+        assert_ne!(function, Oid::INVALID, "function {name:?} of the extension is missing");
         function
     }
 
@@ -79,9 +75,7 @@ impl Signature<'_> {
             Self {
                 name,
                 types: std::slice::from_raw_parts(types, count).to_vec(),
-                names: (0..named)
-                    .map(|at| CStr::from_ptr(*names.add(at)))
-                    .collect(),
+                names: (0..named).map(|at| CStr::from_ptr(*names.add(at))).collect(),
             }
         }
     }
@@ -100,24 +94,12 @@ pub fn is_built_in(function: Oid) -> bool {
 fn column_of(cache: SysCacheIdentifier::Type, column: u32, key: Datum) -> Oid {
     // SAFETY: callers name an OID column, and give the key that the cache wants.
     unsafe {
-        pg_sys::GetSysCacheOid(
-            cache as i32,
-            column as i16,
-            key,
-            0.into(),
-            0.into(),
-            0.into(),
-        )
+        pg_sys::GetSysCacheOid(cache as i32, column as i16, key, 0.into(), 0.into(), 0.into())
     }
 }
 
 fn language(function: Oid) -> u32 {
-    column_of(
-        SysCacheIdentifier::PROCOID,
-        pg_sys::Anum_pg_proc_prolang,
-        function.into(),
-    )
-    .to_u32()
+    column_of(SysCacheIdentifier::PROCOID, pg_sys::Anum_pg_proc_prolang, function.into()).to_u32()
 }
 
 pub fn is_written_in_sql(function: Oid) -> bool {
@@ -130,10 +112,6 @@ pub fn is_written_in_sql(function: Oid) -> bool {
 pub fn is_ours(function: Oid) -> bool {
     const INTERNAL_AND_C: [u32; 2] = [12, 13];
     let method = c"tfidf".as_ptr().into();
-    let handler = column_of(
-        SysCacheIdentifier::AMNAME,
-        pg_sys::Anum_pg_am_amhandler,
-        method,
-    );
+    let handler = column_of(SysCacheIdentifier::AMNAME, pg_sys::Anum_pg_am_amhandler, method);
     INTERNAL_AND_C.contains(&language(function)) && Schema::of(function).0 == Schema::of(handler).0
 }

@@ -118,25 +118,17 @@ unsafe fn with_model(
         let named = |name| signature.position(name).map(|at| arguments[at]);
         let scoring = named(c"term").zip(named(c"weighting")).map(<[_; 2]>::from);
         let mut types = signature.types.clone();
-        let analyzer = signature
-            .position(c"analyzer")
-            .map_or_else(statistics::null_text, |at| {
-                types.remove(at);
-                arguments.remove(at)
-            });
+        let analyzer = signature.position(c"analyzer").map_or_else(statistics::null_text, |at| {
+            types.remove(at);
+            arguments.remove(at)
+        });
         if !statistics::is_fixed(root, analyzer) {
             no_corpus(
                 "The analyzer changes from row to row. A constant, a parameter or a scalar subquery does not.",
             );
         }
         let schema = Schema::of(call.funcid);
-        let model = Need {
-            schema,
-            corpus,
-            analyzer,
-            scoring,
-        }
-        .model(root, is_sure);
+        let model = Need { schema, corpus, analyzer, scoring }.model(root, is_sure);
         arguments.insert(doc_at + 1, model.unwrap_or_else(|cause| no_corpus(cause)));
         types.insert(doc_at + 1, schema.model_type());
         (result.funcid, result.args) = (schema.function(signature.name, &types), list(arguments));
@@ -149,14 +141,9 @@ unsafe fn with_model(
 unsafe fn unhashable(call: &mut FuncExpr, doc: *mut Node) -> Option<*mut Node> {
     // SAFETY: see the module.
     unsafe {
-        all::<pg_sys::Var>(doc)
-            .iter()
-            .find(|var| var.varlevelsup > 0)?;
+        all::<pg_sys::Var>(doc).iter().find(|var| var.varlevelsup > 0)?;
         let nothing = empty_select();
-        select(
-            nothing,
-            pg_sys::makeNullConst(call.funcresulttype, -1, call.funccollid).cast(),
-        );
+        select(nothing, pg_sys::makeNullConst(call.funcresulttype, -1, call.funccollid).cast());
         let either = make::<pg_sys::CoalesceExpr>();
         (either.coalescetype, either.coalescecollid) = (call.funcresulttype, call.funccollid);
         either.args = list([as_node(call), scalar_subquery(nothing)]);

@@ -91,9 +91,7 @@ pub unsafe fn ids(list: *mut List) -> Vec<pg_sys::Oid> {
     // SAFETY: a list has `length` cells, and these hold OIDs.
     unsafe {
         let length = list.as_ref().map_or(0, |list| list.length as usize);
-        (0..length)
-            .map(|at| (*(*list).elements.add(at)).oid_value)
-            .collect()
+        (0..length).map(|at| (*(*list).elements.add(at)).oid_value).collect()
     }
 }
 
@@ -107,9 +105,7 @@ pub unsafe fn item<T>(list: *mut List, number: impl TryInto<usize>) -> Option<*m
 
 pub fn list<T>(items: impl IntoIterator<Item = *mut T>) -> *mut List {
     // SAFETY: this only stores the pointers.
-    items.into_iter().fold(null_mut(), |list, item| unsafe {
-        pg_sys::lappend(list, item.cast())
-    })
+    items.into_iter().fold(null_mut(), |list, item| unsafe { pg_sys::lappend(list, item.cast()) })
 }
 
 type Callback<R> = unsafe extern "C-unwind" fn(*mut Node, *mut c_void) -> R;
@@ -163,10 +159,7 @@ unsafe extern "C-unwind" fn step(node: *mut Node, context: *mut c_void) -> bool 
 /// Gives `visit` each node, range table entries included, and the number of queries entered on the
 /// way to it. `visit` says whether to go on into the node.
 pub unsafe fn walk<T>(node: *mut T, mut visit: impl FnMut(*mut Node, u32) -> bool) {
-    let mut walk = Walk {
-        visit: &mut visit,
-        depth: 0,
-    };
+    let mut walk = Walk { visit: &mut visit, depth: 0 };
     // SAFETY: see the module.
     unsafe { step(node.cast(), (&raw mut walk).cast()) };
 }
@@ -203,11 +196,7 @@ type Replace<'a> = &'a mut dyn FnMut(*mut Node) -> Option<*mut Node>;
 unsafe extern "C-unwind" fn replace_step(node: *mut Node, context: *mut c_void) -> *mut Node {
     // SAFETY: the context is the closure that `replace` lent, and the mutator passes nodes.
     unsafe {
-        let replaced = if node.is_null() {
-            Some(node)
-        } else {
-            (*context.cast::<Replace>())(node)
-        };
+        let replaced = if node.is_null() { Some(node) } else { (*context.cast::<Replace>())(node) };
         replaced.unwrap_or_else(|| expression_tree_mutator(node, replace_step, context))
     }
 }

@@ -23,10 +23,8 @@ pub unsafe fn select_from<'a>(corpus: &Corpus) -> Result<&'a mut Query, Lost> {
     unsafe {
         match &corpus.source {
             &Source::Relation { id, inherit } => {
-                let (state, lock) = (
-                    pg_sys::make_parsestate(null_mut()),
-                    pg_sys::AccessShareLock as i32,
-                );
+                let (state, lock) =
+                    (pg_sys::make_parsestate(null_mut()), pg_sys::AccessShareLock as i32);
                 let relation = pg_sys::relation_open(id, lock);
                 pg_sys::addRangeTableEntryForRelation(
                     state,
@@ -55,9 +53,8 @@ pub unsafe fn select_from<'a>(corpus: &Corpus) -> Result<&'a mut Query, Lost> {
                 detach(as_node(query), 1, scope, &mut ctes)?;
                 query.cteList = list(ctes.iter().map(|&(_, copy)| copy));
                 query.hasRecursive = ctes.iter().any(|&(_, copy)| (*copy).cterecursive);
-                query.hasSubLinks = any(query, |node, depth| {
-                    depth == 1 && cast::<pg_sys::SubLink>(node).is_some()
-                });
+                query.hasSubLinks =
+                    any(query, |node, depth| depth == 1 && cast::<pg_sys::SubLink>(node).is_some());
                 undo_rewriting(query);
                 if pg_sys::contain_volatile_functions(as_node(query)) {
                     return Err(VOLATILE);
@@ -139,13 +136,7 @@ unsafe fn undo_rewriting(query: &mut Query) {
             };
             if let Some(&view) = trace::view_entry(entry) {
                 let (alias, eref) = (entry.alias, entry.eref);
-                *entry = RangeTblEntry {
-                    alias,
-                    eref,
-                    inh: true,
-                    inFromCl: true,
-                    ..view
-                };
+                *entry = RangeTblEntry { alias, eref, inh: true, inFromCl: true, ..view };
                 (entry.rtekind, entry.subquery, entry.security_barrier) =
                     (RTEKind::RTE_RELATION, null_mut(), false);
             }
@@ -213,8 +204,6 @@ pub unsafe fn rewrite<'a>(query: &mut Query) -> &'a mut Query {
     // SAFETY: see the module. A SELECT is rewritten to one query.
     unsafe {
         pg_sys::AcquireRewriteLocks(query, true, false);
-        &mut *items::<Query>(pg_sys::QueryRewrite(query))
-            .next()
-            .expect("a SELECT stays a SELECT")
+        &mut *items::<Query>(pg_sys::QueryRewrite(query)).next().expect("a SELECT stays a SELECT")
     }
 }

@@ -35,9 +35,7 @@ struct Forget(*mut PlannerGlobal);
 impl Drop for Forget {
     fn drop(&mut self) {
         _ = PLANNINGS.try_with(|plannings| {
-            plannings
-                .borrow_mut()
-                .retain(|planning| planning.statement != self.0)
+            plannings.borrow_mut().retain(|planning| planning.statement != self.0)
         });
     }
 }
@@ -47,9 +45,7 @@ impl Planning {
     pub unsafe fn with<T>(root: &PlannerInfo, work: impl FnOnce(&mut Self) -> T) -> T {
         let statement = root.glob;
         PLANNINGS.with_borrow_mut(|plannings| {
-            let position = plannings
-                .iter()
-                .rposition(|planning| planning.statement == statement);
+            let position = plannings.iter().rposition(|planning| planning.statement == statement);
             let position = position.unwrap_or_else(|| {
                 // SAFETY: the planner's context holds `statement`, and `Forget` calls nothing.
                 unsafe { memory::keep(root.planner_cxt, Forget(statement)) };
@@ -85,10 +81,7 @@ pub unsafe fn is_result(root: &PlannerInfo, expression: *mut Node) -> bool {
     // SAFETY: see the module.
     unsafe {
         Planning::with(root, |planning| {
-            planning
-                .plans
-                .iter()
-                .any(|plan| pg_sys::equal(plan.2.cast(), expression.cast()))
+            planning.plans.iter().any(|plan| pg_sys::equal(plan.2.cast(), expression.cast()))
         })
     }
 }
@@ -105,10 +98,8 @@ pub unsafe fn plan_once(
         find(owner, key).unwrap_or_else(|| {
             let key = copy(key);
             let is_circular = Planning::with(&*owner, |planning| {
-                let is_circular = planning
-                    .under_way
-                    .iter()
-                    .any(|&outer| pg_sys::equal(outer.cast(), key.cast()));
+                let is_circular =
+                    planning.under_way.iter().any(|&outer| pg_sys::equal(outer.cast(), key.cast()));
                 planning.under_way.push(key);
                 is_circular
             });
@@ -122,9 +113,7 @@ pub unsafe fn plan_once(
             let result = SS_process_sublinks(owner, expression, false);
             (*owner).plan_params = gathered;
             Planning::with(&*owner, |planning| planning.under_way.pop());
-            Planning::with(&*owner, |planning| {
-                planning.plans.push((owner, key, copy(result)))
-            });
+            Planning::with(&*owner, |planning| planning.plans.push((owner, key, copy(result))));
             result
         })
     }
@@ -136,9 +125,7 @@ pub unsafe fn outermost(root: *mut PlannerInfo) -> *mut PlannerInfo {
         // SAFETY: see the module.
         Some(unsafe { (*root).parent_root }).filter(|parent| !parent.is_null())
     };
-    std::iter::successors(Some(root), parent)
-        .last()
-        .unwrap_or(root)
+    std::iter::successors(Some(root), parent).last().unwrap_or(root)
 }
 
 /// `(query)`, with the statement told what it learnt too early to know of it.

@@ -35,11 +35,7 @@ pub unsafe fn has_norm(weighting: *mut Node) -> Option<bool> {
     unsafe {
         let constant = cast::<pg_sys::Const>(weighting)?;
         let parse = || Weighting::parse(text::from_server(memory::contents(constant.constvalue)));
-        let has_norm = || {
-            parse()
-                .unwrap_or_else(|error| crate::pg::error::raise(error))
-                .has_norm()
-        };
+        let has_norm = || parse().unwrap_or_else(|error| crate::pg::error::raise(error)).has_norm();
         Some(!constant.constisnull && has_norm())
     }
 }
@@ -70,11 +66,7 @@ impl Need {
             // An InitPlan of this query, in the arguments, is out of the outermost query's sight.
             let is_local =
                 super::nodes::any(needed, |node, _| super::trace::is_planned_subquery(node));
-            let owner = if is_local {
-                this
-            } else {
-                shared::outermost(this)
-            };
+            let owner = if is_local { this } else { shared::outermost(this) };
             Ok(shared::find(owner, whole.cast())
                 .unwrap_or_else(|| shared::plan_once(owner, needed.cast(), subquery)))
         }
@@ -101,34 +93,23 @@ impl Need {
         unsafe {
             let doc = self.with_error_context(copy(self.corpus.doc));
             let is_text = pg_sys::exprType(doc) == pg_sys::TEXTOID;
-            let settings = [self.analyzer]
-                .into_iter()
-                .chain(scoring.into_iter().flatten());
-            let settings = settings
-                .filter(|_| is_text || scoring.is_some())
-                .map(|setting| {
-                    let setting = copy(setting);
-                    pg_sys::IncrementVarSublevelsUp(setting, 1, 0);
-                    setting
-                });
+            let settings = [self.analyzer].into_iter().chain(scoring.into_iter().flatten());
+            let settings = settings.filter(|_| is_text || scoring.is_some()).map(|setting| {
+                let setting = copy(setting);
+                pg_sys::IncrementVarSublevelsUp(setting, 1, 0);
+                setting
+            });
             let arguments: Vec<_> = [doc].into_iter().chain(settings).collect();
-            let types: Vec<Oid> = arguments
-                .iter()
-                .map(|&argument| pg_sys::exprType(argument))
-                .collect();
-            let name = if scoring.is_some() {
-                c"tfidf_internal_excerpt"
-            } else {
-                c"tfidf_agg"
-            };
+            let types: Vec<Oid> =
+                arguments.iter().map(|&argument| pg_sys::exprType(argument)).collect();
+            let name = if scoring.is_some() { c"tfidf_internal_excerpt" } else { c"tfidf_agg" };
 
             let call = make::<pg_sys::Aggref>();
             call.aggfnoid = self.schema.function(name, &types);
             call.aggtype = self.schema.model_type();
             call.inputcollid = pg_sys::DEFAULT_COLLATION_OID;
-            call.aggargtypes = types
-                .iter()
-                .fold(null_mut(), |list, &id| pg_sys::lappend_oid(list, id));
+            call.aggargtypes =
+                types.iter().fold(null_mut(), |list, &id| pg_sys::lappend_oid(list, id));
             let entries = arguments.iter().zip(1..);
             call.args = list(entries.map(|(&argument, number)| {
                 pg_sys::makeTargetEntry(argument.cast(), number, null_mut(), false)
@@ -149,10 +130,8 @@ impl Need {
                 return doc;
             }
             let call = |name: &CStr, types: &[Oid], result, arguments| {
-                let (function, form) = (
-                    self.schema.function(name, types),
-                    pg_sys::CoercionForm::COERCE_EXPLICIT_CALL,
-                );
+                let (function, form) =
+                    (self.schema.function(name, types), pg_sys::CoercionForm::COERCE_EXPLICIT_CALL);
                 let collation = if result == pg_sys::INTERNALOID {
                     Oid::INVALID
                 } else {
@@ -163,19 +142,9 @@ impl Need {
             };
             let internal = pg_sys::INTERNALOID;
             let nothing = pg_sys::makeNullConst(internal, -1, Oid::INVALID);
-            let enter = call(
-                c"tfidf_internal_enter",
-                &[internal],
-                internal,
-                list([nothing]),
-            );
+            let enter = call(c"tfidf_internal_enter", &[internal], internal, list([nothing]));
             let types = [internal, pg_sys::ANYELEMENTOID];
-            call(
-                c"tfidf_internal_leave",
-                &types,
-                pg_sys::exprType(doc),
-                list([enter, doc]),
-            )
+            call(c"tfidf_internal_leave", &types, pg_sys::exprType(doc), list([enter, doc]))
         }
     }
 }

@@ -40,10 +40,8 @@ pub unsafe fn moment(root: &mut PlannerInfo, support: Oid, doc: *mut Node) -> Mo
             return Moment::Foreign;
         }
         // An EXISTS that might be hashed has lost its select list by now.
-        if let Some(parent) = root
-            .parent_root
-            .as_mut()
-            .filter(|_| (*root.parse).targetList.is_null())
+        if let Some(parent) =
+            root.parent_root.as_mut().filter(|_| (*root.parse).targetList.is_null())
         {
             stamp_own_columns(parent);
         }
@@ -89,10 +87,8 @@ unsafe fn stamp_own_columns(root: &mut PlannerInfo) {
     unsafe {
         let pointer = &raw mut *root;
         Planning::with(root, |planning| planning.stamped.push(pointer));
-        for (tree, own_depth) in [
-            (root.parse.cast::<Node>(), 1),
-            (root.append_rel_list.cast(), 0),
-        ] {
+        for (tree, own_depth) in [(root.parse.cast::<Node>(), 1), (root.append_rel_list.cast(), 0)]
+        {
             walk(tree, |node, depth| {
                 if let Some(var) = cast::<Var>(node) {
                     var.location = stamp(var);

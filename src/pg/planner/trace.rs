@@ -28,10 +28,7 @@ pub enum Source {
     /// A table or a view, with its partitions and children if `inherit`.
     Relation { id: Oid, inherit: bool },
     /// Any other item of the FROM list of the last query of `scope`.
-    Item {
-        entry: *mut RangeTblEntry,
-        scope: Vec<*mut Query>,
-    },
+    Item { entry: *mut RangeTblEntry, scope: Vec<*mut Query> },
 }
 
 /// The query `up` levels above the last one, and its own scope.
@@ -47,34 +44,19 @@ pub unsafe fn trace(doc: *mut Node, scope: &[*mut Query]) -> Result<Corpus, Lost
         let doc = see_through_aliases(doc, scope);
         check_is_row_expression(doc)?;
         let mut columns = all::<Var>(doc);
-        let (number, up) = columns
-            .first()
-            .map(|var| (var.varno, var.varlevelsup))
-            .ok_or(NOT_A_COLUMN)?;
-        if columns
-            .iter()
-            .any(|var| (var.varno, var.varlevelsup) != (number, up))
-        {
+        let (number, up) =
+            columns.first().map(|var| (var.varno, var.varlevelsup)).ok_or(NOT_A_COLUMN)?;
+        if columns.iter().any(|var| (var.varno, var.varlevelsup) != (number, up)) {
             return Err("The document joins columns of several tables.");
         }
         for var in &mut columns {
-            **var = *pg_sys::makeVar(
-                1,
-                var.varattno,
-                var.vartype,
-                var.vartypmod,
-                var.varcollid,
-                0,
-            );
+            **var = *pg_sys::makeVar(1, var.varattno, var.vartype, var.vartypmod, var.varcollid, 0);
         }
         let (query, scope) = enclosing(scope, up)?;
         let entry = &mut *item::<RangeTblEntry>((*query).rtable, number).ok_or(CORRELATED)?;
         let whole = match view_of(entry) {
             Some(id) => Source::Relation { id, inherit: true },
-            None => Source::Item {
-                entry,
-                scope: scope.to_vec(),
-            },
+            None => Source::Item { entry, scope: scope.to_vec() },
         };
         let (inner, outer) = match entry.rtekind {
             RTEKind::RTE_RELATION => {
@@ -146,11 +128,9 @@ unsafe fn spans_rows(expression: *mut Node) -> bool {
 pub unsafe fn is_planned_subquery(node: *mut Node) -> bool {
     // SAFETY: see the module.
     unsafe {
-        matches!(
-            tag(node),
-            Some(NodeTag::T_SubPlan | NodeTag::T_AlternativeSubPlan)
-        ) || cast::<pg_sys::Param>(node)
-            .is_some_and(|param| param.paramkind == pg_sys::ParamKind::PARAM_EXEC)
+        matches!(tag(node), Some(NodeTag::T_SubPlan | NodeTag::T_AlternativeSubPlan))
+            || cast::<pg_sys::Param>(node)
+                .is_some_and(|param| param.paramkind == pg_sys::ParamKind::PARAM_EXEC)
     }
 }
 
@@ -217,10 +197,7 @@ unsafe fn table(query: &Query, number: i32, entry: &RangeTblEntry) -> Result<Sou
     }
     // INSERT has no ONLY, and its entry never says that it inherits.
     let inherit = entry.inh || is_target && query.commandType == pg_sys::CmdType::CMD_INSERT;
-    Ok(Source::Relation {
-        id: entry.relid,
-        inherit,
-    })
+    Ok(Source::Relation { id: entry.relid, inherit })
 }
 
 /// The view that an entry is the expansion of.

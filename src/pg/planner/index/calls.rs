@@ -51,13 +51,7 @@ impl Score {
         unsafe {
             let (schema, [term, doc, model, weighting]) = arguments_of(node, c"tfidf")?;
             let has_types = pg_sys::exprType(doc) == TEXTOID && pg_sys::exprType(model) != TEXTOID;
-            has_types.then_some(Self {
-                schema,
-                term,
-                doc,
-                model,
-                weighting,
-            })
+            has_types.then_some(Self { schema, term, doc, model, weighting })
         }
     }
 }
@@ -66,25 +60,13 @@ impl Score {
 pub unsafe fn call(schema: Schema, name: &CStr, arguments: &[*mut Node]) -> *mut Node {
     // SAFETY: see the module.
     unsafe {
-        let types: Vec<Oid> = arguments
-            .iter()
-            .map(|&argument| pg_sys::exprType(argument))
-            .collect();
+        let types: Vec<Oid> =
+            arguments.iter().map(|&argument| pg_sys::exprType(argument)).collect();
         let function = schema.function(name, &types);
-        let (result, form) = (
-            pg_sys::get_func_rettype(function),
-            pg_sys::CoercionForm::COERCE_EXPLICIT_CALL,
-        );
+        let (result, form) =
+            (pg_sys::get_func_rettype(function), pg_sys::CoercionForm::COERCE_EXPLICIT_CALL);
         let arguments = list(arguments.iter().copied());
-        pg_sys::makeFuncExpr(
-            function,
-            result,
-            arguments,
-            Oid::INVALID,
-            Oid::INVALID,
-            form,
-        )
-        .cast()
+        pg_sys::makeFuncExpr(function, result, arguments, Oid::INVALID, Oid::INVALID, form).cast()
     }
 }
 
@@ -99,15 +81,8 @@ pub unsafe fn operation(
     unsafe {
         let operator = schema.operator(name, [TEXTOID, pg_sys::exprType(right)]);
         let (result, none) = (pg_sys::get_op_rettype(operator), Oid::INVALID);
-        let operation = pg_sys::make_opclause(
-            operator,
-            result,
-            false,
-            doc.cast(),
-            right.cast(),
-            none,
-            none,
-        );
+        let operation =
+            pg_sys::make_opclause(operator, result, false, doc.cast(), right.cast(), none, none);
         pg_sys::set_opfuncid(operation.cast());
         operation.cast()
     }
@@ -221,14 +196,8 @@ unsafe fn planned(root: &PlannerInfo, param: &pg_sys::Param) -> Option<*mut Node
                 && pg_sys::list_member_int((*plan).setParam, param.paramid)
         };
         let roots = std::iter::successors(Some(root), |root| root.parent_root.as_ref());
-        let plan = roots
-            .flat_map(|root| items(root.init_plans))
-            .find(sets_it)?;
+        let plan = roots.flat_map(|root| items(root.init_plans)).find(sets_it)?;
         let query = (*item::<PlannerInfo>((*root.glob).subroots, (*plan).plan_id)?).parse;
-        Some(
-            (*item::<pg_sys::TargetEntry>((*query).targetList, 1)?)
-                .expr
-                .cast(),
-        )
+        Some((*item::<pg_sys::TargetEntry>((*query).targetList, 1)?).expr.cast())
     }
 }

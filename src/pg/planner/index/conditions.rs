@@ -23,15 +23,7 @@ struct Target<'a> {
 /// been simplified, and not yet handed to the tables that they concern.
 pub unsafe fn rewrite(root: &PlannerInfo, number: pg_sys::Index, id: Oid, is_parent: bool) {
     // SAFETY: see the module.
-    unsafe {
-        Target {
-            root,
-            number,
-            id,
-            is_parent,
-        }
-        .join_tree((*root.parse).jointree.cast())
-    }
+    unsafe { Target { root, number, id, is_parent }.join_tree((*root.parse).jointree.cast()) }
 }
 
 impl Target<'_> {
@@ -88,15 +80,14 @@ impl Target<'_> {
         // SAFETY: see the module.
         unsafe {
             let (schema, [term, doc, analyzer]) = calls::arguments_of(clause, c"tfidf_contains")?;
-            self.is_indexed(doc, &Wanted::of_analyzer(analyzer))
-                .then(|| {
-                    vec![calls::operation(
-                        schema,
-                        c"@~",
-                        doc,
-                        calls::call(schema, ALL_TERMS, &[term, analyzer]),
-                    )]
-                })
+            self.is_indexed(doc, &Wanted::of_analyzer(analyzer)).then(|| {
+                vec![calls::operation(
+                    schema,
+                    c"@~",
+                    doc,
+                    calls::call(schema, ALL_TERMS, &[term, analyzer]),
+                )]
+            })
         }
     }
 
@@ -118,13 +109,7 @@ impl Target<'_> {
             let is_whole = bound == 0.0 && is_strict;
             let can_repeat =
                 || !pg_sys::contain_volatile_functions(score) && !pg_sys::contain_subplans(score);
-            let Score {
-                schema,
-                term,
-                doc,
-                model,
-                weighting,
-            } = Score::recognize(score)?;
+            let Score { schema, term, doc, model, weighting } = Score::recognize(score)?;
             if !(is_whole || bound > 0.0 && can_repeat())
                 || !self.is_indexed(doc, &Wanted::of_model(self.root, model))
             {
@@ -136,11 +121,7 @@ impl Target<'_> {
                 doc,
                 calls::call(schema, SCORING_TERMS, &[term, model, weighting]),
             );
-            Some(if is_whole {
-                vec![matches]
-            } else {
-                vec![copy(matches), clause]
-            })
+            Some(if is_whole { vec![matches] } else { vec![copy(matches), clause] })
         }
     }
 
@@ -152,12 +133,8 @@ impl Target<'_> {
             let has_index =
                 |table| coverage::index_on(table, self.id, doc, wanted, |_| true).is_some();
             !columns.is_empty()
-                && columns
-                    .iter()
-                    .all(|var| var.varno as pg_sys::Index == self.number)
-                && coverage::tables(self.id, self.is_parent)
-                    .into_iter()
-                    .any(has_index)
+                && columns.iter().all(|var| var.varno as pg_sys::Index == self.number)
+                && coverage::tables(self.id, self.is_parent).into_iter().any(has_index)
         }
     }
 }

@@ -81,9 +81,7 @@ pub unsafe fn selectivity_of_other_filters(root: &PlannerInfo, table: &RelOptInf
     // SAFETY: see the module.
     unsafe {
         let is_other = |&filter: &*mut RestrictInfo| {
-            condition_of(filter)
-                .and_then(|found| term_of(found))
-                .is_none()
+            condition_of(filter).and_then(|found| term_of(found)).is_none()
         };
         let (others, root) = (
             list(items(table.baserestrictinfo).filter(is_other)),
@@ -139,21 +137,13 @@ fn shares(index: Index, text: &str) -> Vec<f64> {
     let query = Query::new(Some(&index.required_analyzer()), text);
     let terms: Vec<_> = query.terms().map(|term| term.bytes()).collect();
     let (entries, statistics) = index.estimate(&terms);
-    statistics
-        .doc_freqs
-        .iter()
-        .map(|&df| (df as f64 / entries.max(1) as f64).min(1.0))
-        .collect()
+    statistics.doc_freqs.iter().map(|&df| (df as f64 / entries.max(1) as f64).min(1.0)).collect()
 }
 
 /// Words asked for together tend to occur together, so each after the rarest counts half as much.
 fn share_with_all(mut shares: Vec<f64>) -> f64 {
     shares.sort_by(f64::total_cmp);
-    shares
-        .into_iter()
-        .rev()
-        .reduce(|commoner, share| share * commoner.sqrt())
-        .unwrap_or(0.0)
+    shares.into_iter().rev().reduce(|commoner, share| share * commoner.sqrt()).unwrap_or(0.0)
 }
 
 sql_function! {

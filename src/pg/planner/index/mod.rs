@@ -31,10 +31,7 @@ static EARLIER: OnceCell<(
 pub fn install() {
     // SAFETY: a backend has one thread.
     EARLIER.get_or_init(|| unsafe {
-        let earlier = (
-            pg_sys::get_relation_info_hook,
-            pg_sys::set_rel_pathlist_hook,
-        );
+        let earlier = (pg_sys::get_relation_info_hook, pg_sys::set_rel_pathlist_hook);
         pg_sys::get_relation_info_hook = Some(table_opened);
         pg_sys::set_rel_pathlist_hook = Some(paths_made);
         earlier
@@ -48,11 +45,7 @@ unsafe fn our_indexes<'a>(
     let ours = estimate_cost as *const ();
     // SAFETY: see the module.
     unsafe { items::<IndexOptInfo>(table.indexlist).map(|index| &mut *index) }.filter(
-        move |index| {
-            index
-                .amcostestimate
-                .is_some_and(|estimate| estimate as *const () == ours)
-        },
+        move |index| index.amcostestimate.is_some_and(|estimate| estimate as *const () == ours),
     )
 }
 

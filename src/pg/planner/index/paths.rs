@@ -62,27 +62,16 @@ unsafe fn add_ranking(root: *mut PlannerInfo, index: &mut IndexOptInfo) -> Optio
     unsafe {
         let key = item::<PathKey>((*root).query_pathkeys, 1).filter(|&key| is_descending(&*key))?;
         let members = members(&*key, (*index.rel).relids);
-        let score = members
-            .into_iter()
-            .find_map(|member| rankable(&*root, index, member))?;
+        let score = members.into_iter().find_map(|member| rankable(&*root, index, member))?;
         let expected = (expected_rows(&*root, &*index.rel) as i64).into();
         let expected =
             pg_sys::makeConst(pg_sys::INT8OID, -1, Oid::INVALID, 8, expected, false, true);
-        let arguments = [
-            score.term,
-            score.model,
-            score.weighting,
-            expected.cast(),
-            calls::seal(),
-        ];
+        let arguments = [score.term, score.model, score.weighting, expected.cast(), calls::seal()];
         let request = calls::call(score.schema, c"tfidf_internal_ranking", &arguments);
         add_path(
             root,
             index,
-            Some((
-                calls::operation(score.schema, c"<@~>", score.doc, request),
-                key,
-            )),
+            Some((calls::operation(score.schema, c"<@~>", score.doc, request), key)),
         );
     }
     Some(())
@@ -147,10 +136,7 @@ unsafe fn members(key: &PathKey, tables: pg_sys::Relids) -> Vec<*mut Node> {
         let members = items((*key.pk_eclass).ec_members);
         let is_theirs =
             |&member: &*mut EquivalenceMember| pg_sys::bms_equal((*member).em_relids, tables);
-        members
-            .filter(is_theirs)
-            .map(|member| (*member).em_expr.cast())
-            .collect()
+        members.filter(is_theirs).map(|member| (*member).em_expr.cast()).collect()
     }
 }
 
@@ -204,11 +190,7 @@ unsafe fn conditions(
 
 /// How far the scan is likely to be read, with room for ties and for rows that it cannot see.
 unsafe fn expected_rows(root: &PlannerInfo, table: &pg_sys::RelOptInfo) -> f64 {
-    let wanted = if root.limit_tuples > 0.0 {
-        root.limit_tuples
-    } else {
-        SOME_ROWS
-    };
+    let wanted = if root.limit_tuples > 0.0 { root.limit_tuples } else { SOME_ROWS };
     // SAFETY: see the module.
     let passing = unsafe { super::cost::selectivity_of_other_filters(root, table) };
     (wanted / passing * 1.2 + 2.0).min(MANY_ROWS)

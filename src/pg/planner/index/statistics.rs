@@ -64,13 +64,9 @@ pub unsafe fn model(
         let is_outer = |setting| !any(setting, |node, _| varies_here(node));
         let is_local = |setting| any(setting, |node, _| is_planned_subquery(node));
         let is_fixed = |setting| is_fixed(&*root, setting);
-        if settings
-            .into_iter()
-            .all(|setting| is_fixed(setting) || is_outer(setting))
-        {
-            let is_global = settings
-                .into_iter()
-                .all(|setting| is_fixed(setting) && !is_local(setting));
+        if settings.into_iter().all(|setting| is_fixed(setting) || is_outer(setting)) {
+            let is_global =
+                settings.into_iter().all(|setting| is_fixed(setting) && !is_local(setting));
             let inner = settings.map(|setting| {
                 let setting = copy(setting);
                 pg_sys::IncrementVarSublevelsUp(setting, 1, 0);
@@ -78,11 +74,7 @@ pub unsafe fn model(
             });
             return Some(plan(
                 call(inner, indexes, false),
-                if is_global {
-                    shared::outermost(root)
-                } else {
-                    root
-                },
+                if is_global { shared::outermost(root) } else { root },
             ));
         }
         let indexes = plan(indexes, shared::outermost(root));
@@ -105,11 +97,7 @@ unsafe fn varies_here(node: *mut Node) -> bool {
 
 /// The covering indexes, as a constant. Their tables are added to the range table of `reading`.
 unsafe fn name_indexes(need: &Need, reading: &mut Query) -> Option<*mut Node> {
-    let Source::Relation {
-        id: parent,
-        inherit,
-    } = need.corpus.source
-    else {
+    let Source::Relation { id: parent, inherit } = need.corpus.source else {
         return None;
     };
     // SAFETY: see the module.
