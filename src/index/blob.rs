@@ -3,6 +3,9 @@
 //! Layout of a page: the blob's id (8 bytes), a checksum of the rest (4), the next bytes of the
 //! blob. Ids are never reused, so a reader can tell when a page has passed to another owner.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::codec::{checksum, fixed, record};
 use super::meta::read_owned;
 use super::space::Space;
@@ -76,6 +79,7 @@ impl Blob {
             let part = left.min(room - skip);
             let page = self.page(nth).ok_or(Error::Damaged(OUTSIDE))?;
             read_owned(pages, page, self.id, |bytes| {
+                verify_once(page, bytes)?;
                 out.extend_from_slice(&bytes[HEADER + skip as usize..][..part as usize]);
                 Ok(())
             })?;
@@ -90,18 +94,36 @@ impl Blob {
         Ok(bytes)
     }
 
-    /// Compares each page with its checksum. Queries skip this: they read a few bytes of a page.
+    /// Compares each page with its checksum, even those that passed before.
     pub fn verify(&self, pages: &dyn Pages) -> Result<()> {
         let numbers = self.extents.iter().flat_map(|extent| extent.start..extent.end());
         for page in numbers {
             interrupt::check();
-            read_owned(pages, page, self.id, |bytes| {
-                let is_sound = fixed::<4>(&bytes[8..]) == u64::from(checksum(&bytes[HEADER..]));
-                ensure(is_sound, "a page fails its checksum")
-            })?;
+            read_owned(pages, page, self.id, verify)?;
         }
         Ok(())
     }
+}
+
+fn verify(bytes: &[u8]) -> Result<()> {
+    let is_sound = fixed::<4>(&bytes[8..]) == u64::from(checksum(&bytes[HEADER..]));
+    ensure(is_sound, "a page fails its checksum")
+}
+
+/// A query reads a few bytes of a page, and cannot afford to sum all of it each time. So this skips
+/// a page that has passed with the same checksum at the same place in memory.
+fn verify_once(page: u32, bytes: &[u8]) -> Result<()> {
+    const REMEMBERED: usize = 1 << 15;
+    static PASSED: [AtomicU64; REMEMBERED] = [const { AtomicU64::new(0) }; REMEMBERED];
+    let mark = (bytes.as_ptr().addr() as u64).rotate_left(20) ^ fixed::<4>(&bytes[8..]);
+    // By number within a blob, so that a query touches few pages of the table.
+    let start = fixed::<8>(bytes).wrapping_mul(0x9e37_79b9) as usize;
+    let passed = &PASSED[start.wrapping_add(page as usize) % REMEMBERED];
+    if passed.load(Relaxed) != mark {
+        verify(bytes)?;
+        passed.store(mark, Relaxed);
+    }
+    Ok(())
 }
 
 /// Reads a blob through a buffer, which grows while the reads move forward in small steps.

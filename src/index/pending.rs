@@ -1,6 +1,7 @@
 //! The pending area: entries appended one at a time, which every query reads until they are flushed.
 //!
-//! Layout of a page: its id (8 bytes), the bytes in use (2), whether it is sealed (2), records.
+//! Layout of a page: its id (8 bytes), the bytes in use (2), whether it is sealed (2), records,
+//! and at its end a checksum of the records (4).
 //! A record is a TID (6 bytes), the length and the size of the cells (varints), and the cells: a
 //! varint size, a term, and a count (1 byte). A term takes several cells if its count is over 255.
 
@@ -10,7 +11,7 @@ use memchr::memmem;
 
 use super::batch::Batch;
 use super::blob::{Extent, HEADER};
-use super::codec::{self, Codec, fixed, record};
+use super::codec::{self, Codec, checksum, fixed, record};
 use super::meta::{self, Meta};
 use super::store::{self, Pages, Store, pause};
 use super::{Error, NULL_LENGTH, Result, Tid, ensure, space};
@@ -20,6 +21,7 @@ use crate::terms::Term;
 const MALFORMED: &str = "a pending page is malformed";
 const USED: usize = 8;
 const SEALED: usize = 10;
+const TRAILER: usize = 4;
 
 /// A pending page.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,17 +64,30 @@ impl Slot {
     }
 }
 
+fn unchecked_records(page: &[u8]) -> Option<&[u8]> {
+    page[HEADER..page.len() - TRAILER].get(..fixed::<2>(&page[USED..]) as usize)
+}
+
+/// Ends the page with the checksum of its records.
+pub fn sign(page: &mut [u8]) {
+    let (sum, end) = (checksum(unchecked_records(page).unwrap_or_default()), page.len() - TRAILER);
+    page[end..].copy_from_slice(&sum.to_le_bytes());
+}
+
 fn records(page: &[u8]) -> Result<&[u8]> {
-    page[HEADER..].get(..fixed::<2>(&page[USED..]) as usize).ok_or(Error::Damaged(MALFORMED))
+    let sum = fixed::<TRAILER>(&page[page.len() - TRAILER..]);
+    let records = unchecked_records(page).filter(|records| u64::from(checksum(records)) == sum);
+    records.ok_or(Error::Damaged("a pending page fails its checksum"))
 }
 
 fn push(page: &mut [u8], record: &[u8]) -> Result<bool> {
-    let used = records(page)?.len();
-    let Some(room) = page[HEADER + used..].get_mut(..record.len()) else {
+    let (used, end) = (records(page)?.len(), page.len() - TRAILER);
+    let Some(room) = page[HEADER + used..end].get_mut(..record.len()) else {
         return Ok(false);
     };
     room.copy_from_slice(record);
     page[USED..SEALED].copy_from_slice(&((used + record.len()) as u16).to_le_bytes());
+    sign(page);
     Ok(true)
 }
 
@@ -93,7 +108,7 @@ pub fn encode(batch: &Batch, page_size: usize, record: &mut Vec<u8>) -> bool {
     length.put(record);
     size.put(record);
     record.rotate_left(size);
-    record.len() <= page_size - HEADER
+    record.len() <= page_size - HEADER - TRAILER
 }
 
 /// Appends a record. If that took a new page, returns how many are now pending.
@@ -130,6 +145,7 @@ fn add_page(store: &dyn Store, tail: Option<Slot>, record: &[u8]) -> Result<Opti
         meta.encode(pages[0])?;
         pages[1][..8].copy_from_slice(&slot.id.to_le_bytes());
         pages[1][USED..HEADER].fill(0);
+        sign(pages[1]);
         push(pages[1], record)
     })?;
     Ok(is_added.then_some(meta.pending.len()))
@@ -155,8 +171,9 @@ impl Pending {
         let mut tail_size = 0;
         for slot in slots.iter().rev() {
             meta::read_owned(pages, slot.page, slot.id, |page| {
-                bytes.extend_from_slice(records(page)?);
-                tail_size = records(page)?.len();
+                let records = records(page)?;
+                bytes.extend_from_slice(records);
+                tail_size = records.len();
                 Ok(())
             })?;
         }

@@ -1,9 +1,6 @@
 """Counting during VACUUM, a build's progress, and pages damaged on disk."""
 
 import random
-from contextlib import suppress
-
-import psycopg
 
 from tests.database import Database
 from tests.server.support import create, paused
@@ -67,8 +64,6 @@ def test_a_damaged_page_gives_an_error_that_names_the_index(new_cluster):
             assert f'index "{name}"' in error.message_primary
             assert "REINDEX" in error.message_hint
             ranking = f"SELECT id FROM {name}_rows ORDER BY tfidf('w1 w5', body) DESC, id LIMIT 600"
-            # A query need not notice the damage, but must survive it.
-            with suppress(psycopg.errors.IndexCorrupted, psycopg.errors.ObjectNotInPrerequisiteState):
-                db.run(ranking)
+            assert "REINDEX" in db.error(ranking).message_hint
             db.run(f"REINDEX INDEX {name}")
             assert db.rows(ranking) == db.rows(ranking.replace(f"{name}_rows", "t"))

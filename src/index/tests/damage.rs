@@ -87,6 +87,8 @@ fn damage_under_good_checksums_never_panics() {
             if meta.pending.iter().all(|slot| slot.extent().start != number) {
                 let sum = checksum(&page[body]);
                 page[8..12].copy_from_slice(&sum.to_le_bytes());
+            } else {
+                crate::index::pending::sign(page);
             }
             if number == 0 {
                 break;
