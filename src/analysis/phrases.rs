@@ -19,10 +19,13 @@ struct Prefix {
 #[derive(Default)]
 pub struct Phrases {
     table: TermTable<Prefix>,
+    /// A bit for each hash of a phrase's first atom. Few are set, so most words stop here.
+    openers: Vec<u64>,
+    first_hashes: Vec<u32>,
     has_symbols: bool,
     has_dictionary_script: bool,
     /// Whether a phrase may end in "'s", which stemming then takes off.
-    pub takes_possessives: bool,
+    takes_possessives: bool,
 }
 
 #[derive(Default)]
@@ -45,11 +48,30 @@ impl Phrases {
         let in_words: usize = words.iter().map(|&word| range(word).len()).sum();
         self.has_symbols |= in_words + phrase.matches(' ').count() < phrase.len();
         self.has_dictionary_script |= phrase.contains(is_dictionary_script);
-        for atom in self.atoms(phrase, words, &mut buffers.atoms) {
+        for (count, atom) in self.atoms(phrase, words, &mut buffers.atoms).iter().enumerate() {
             let end = atom[1] as usize;
+            if count == 0 {
+                self.first_hashes.push(self.table.hash(phrase[..end].into()));
+            }
             let prefix = self.table.entry(phrase[..end].into());
             *(if end == phrase.len() { &mut prefix.is_phrase } else { &mut prefix.goes_on }) = true;
         }
+    }
+
+    /// Ends the adding. With `takes_possessives`, a phrase may be followed by "'s".
+    pub fn seal(&mut self, takes_possessives: bool) {
+        self.takes_possessives = takes_possessives;
+        let hashes = std::mem::take(&mut self.first_hashes);
+        self.openers = vec![0; hashes.len().next_power_of_two().clamp(64, 1 << 16)];
+        for hash in hashes {
+            let (word, bit) = self.opener(hash);
+            self.openers[word] |= bit;
+        }
+    }
+
+    #[inline]
+    fn opener(&self, hash: u32) -> (usize, u64) {
+        ((hash as usize / 64) & (self.openers.len() - 1), 1 << (hash % 64))
     }
 
     fn atoms<'a>(&self, text: &str, words: &'a [Span], atoms: &'a mut Vec<Span>) -> &'a [Span] {
@@ -128,6 +150,12 @@ impl Phrases {
     /// How many of `atoms` the longest phrase at their start covers.
     #[inline]
     fn longest(&self, padded: &[u8], atoms: &[Span]) -> Option<usize> {
+        let first = Term::within(padded, range(atoms[0]));
+        let (word, bit) = self.opener(self.table.hash(first));
+        if self.openers[word] & bit == 0 && !(self.takes_possessives && first.ends_with(POSSESSIVE))
+        {
+            return None;
+        }
         let mut longest = None;
         for (count, atom) in atoms.iter().enumerate() {
             let so_far = Term::within(padded, range([atoms[0][0], atom[1]]));

@@ -7,12 +7,15 @@ use crate::terms::{Term, TermTable};
 
 /// Up to this many terms are first looked for as substrings, which rules out most documents.
 const MOST_TO_SEARCH: usize = 8;
+const FEW: usize = 3;
 
 /// Distinct terms, in order of first appearance.
 pub struct Query {
     /// How often each term was given.
     terms: TermTable<u32>,
     finders: Option<Vec<Finder<'static>>>,
+    /// The terms, packed, if they are few and short.
+    few: Option<[u128; FEW]>,
 }
 
 impl Query {
@@ -26,14 +29,19 @@ impl Query {
         let mut terms = TermTable::default();
         analyzer.terms(text, |term| *terms.entry(term) += 1);
         let finders = terms.iter().map(|(term, _)| Finder::new(&*term).into_owned());
-        Self { finders: (terms.len() <= MOST_TO_SEARCH).then(|| finders.collect()), terms }
+        let mut keys = [u128::MAX; FEW];
+        for (key, (term, _)) in keys.iter_mut().zip(terms.iter()) {
+            *key = term.packed().unwrap_or(0);
+        }
+        let few = (terms.len() <= FEW && !keys.contains(&0)).then_some(keys);
+        Self { few, finders: (terms.len() <= MOST_TO_SEARCH).then(|| finders.collect()), terms }
     }
 
     /// One term, as written.
     fn verbatim(term: &str) -> Self {
         let mut terms = TermTable::default();
         *terms.entry(term.into()) = 1;
-        Self { terms, finders: None }
+        Self { terms, finders: None, few: None }
     }
 
     pub fn len(&self) -> usize {
@@ -84,12 +92,22 @@ impl Query {
             return length;
         }
         let mut length = 0u32;
-        let only = self.terms().next().filter(|_| self.len() == 1).and_then(Term::packed);
-        match only {
-            Some(_) => doc.terms(|term| {
-                length = length.saturating_add(1);
-                counts[0] += u32::from(term.packed() == only);
-            }),
+        match self.few {
+            // Comparing with each needs no branch.
+            Some(keys) => {
+                let mut few = [0u32; FEW];
+                doc.terms(
+                    #[inline(always)]
+                    |term| {
+                        length = length.saturating_add(1);
+                        let packed = term.packed().unwrap_or(0);
+                        few.iter_mut()
+                            .zip(keys)
+                            .for_each(|(count, key)| *count += u32::from(key == packed));
+                    },
+                );
+                counts.copy_from_slice(&few[..self.len()]);
+            }
             None => doc.terms(|term| {
                 length = length.saturating_add(1);
                 if let Some(position) = self.position(term) {

@@ -279,7 +279,9 @@ impl<A: Allocator + Clone> Counter<A> {
         order.extend(self.terms.sorted_ids());
         let head = |id: u32| first.get(id as usize).copied().flatten();
         for (at, &id) in order.iter().enumerate() {
-            if let Some((&near, &far)) = order.get(at + AHEAD / 2).zip(order.get(at + AHEAD)) {
+            if let Some((&near, &far)) =
+                order.get(at + AHEAD / 2).zip(order.get(at + AHEAD)).filter(|_| !self.is_small())
+            {
                 self.terms.prefetch(far);
                 prefetch::line(first.as_ptr().wrapping_add(far as usize));
                 prefetch::line(self.terms.term(near).as_ptr());
@@ -288,14 +290,14 @@ impl<A: Allocator + Clone> Counter<A> {
                     prefetch::line(&next[spelling as usize]);
                 }
             }
-            let (term, tally) = (self.terms.term(id).bytes(), self.terms.value(id));
+            let (term, tally) = (self.terms.term(id), self.terms.value(id));
 
             let list = std::iter::successors(head(id), |&id| next[id as usize]).map(|id| {
                 let key = self.spellings.term(id).bytes();
                 let spelling = if key.first() == Some(&JOINER) { &key[5..] } else { key };
                 (spelling, self.spellings.value(id).count)
             });
-            spellings.extend(list.filter(|&(spelling, _)| spelling != term));
+            spellings.extend(list.filter(|&(spelling, _)| spelling != term.bytes()));
             spellings.sort_unstable();
             writer.push(
                 term,

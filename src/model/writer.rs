@@ -5,6 +5,7 @@ use allocator_api2::vec::Vec;
 
 use super::format::{Entry, FANOUT, Header, MAX_BYTES, MAX_COUNT, Totals};
 use crate::error::{Error, Result};
+use crate::terms::Term;
 use crate::{interrupt, varint};
 
 pub struct Writer<A: Allocator> {
@@ -14,13 +15,23 @@ pub struct Writer<A: Allocator> {
     leaves: usize,
     /// Where each block of the leaves starts.
     blocks: std::vec::Vec<usize>,
+    /// The last block, which is not in `out` yet.
+    block: std::vec::Vec<u8>,
     spellings: std::vec::Vec<u8>,
 }
 
-#[inline]
-fn put_bytes<A: Allocator>(out: &mut Vec<u8, A>, bytes: &[u8]) {
+#[inline(always)]
+fn put_bytes(out: &mut std::vec::Vec<u8>, bytes: Term) {
     varint::put(out, bytes.len() as u64);
-    out.extend_from_slice(bytes);
+    // Copying a fixed size needs no call, and no guess at the length.
+    match bytes.packed() {
+        Some(packed) => {
+            let end = out.len() + bytes.len();
+            out.extend_from_slice(&packed.to_le_bytes());
+            out.truncate(end);
+        }
+        None => out.extend_from_slice(&bytes),
+    }
 }
 
 impl<A: Allocator> Writer<A> {
@@ -28,39 +39,48 @@ impl<A: Allocator> Writer<A> {
     pub fn new(spec: &str, totals: Totals, memory: A) -> Self {
         let (spec, totals) =
             if totals.docs == 0 { ("", Totals::default()) } else { (spec, totals) };
-        let mut out = Vec::with_capacity_in(1024, memory);
+        let mut out = Vec::with_capacity_in(4096, memory);
         out.resize(Header::SIZE, 0);
         out.extend_from_slice(spec.as_bytes());
-        let (blocks, spellings) = Default::default();
-        Self { leaves: out.len(), out, totals, terms: 0, blocks, spellings }
+        let (blocks, spellings, block) =
+            (std::vec::Vec::new(), std::vec::Vec::new(), std::vec::Vec::with_capacity(1024));
+        Self { leaves: out.len(), out, totals, terms: 0, blocks, block, spellings }
     }
 
     /// Adds a term after all smaller ones. `spellings` are those other than the term, in order.
     #[inline]
     pub fn push<'a>(
         &mut self,
-        term: &[u8],
+        term: impl Into<Term<'a>>,
         df: u64,
         count: u64,
         spellings: impl IntoIterator<Item = (&'a [u8], u64)>,
     ) -> Result<()> {
         if self.terms.is_multiple_of(FANOUT) {
+            self.end_block()?;
             self.blocks.push(self.out.len());
         }
         interrupt::check_every(self.terms);
         self.terms += 1;
         self.spellings.clear();
         for (spelling, count) in spellings {
-            varint::put(&mut self.spellings, spelling.len() as u64);
-            self.spellings.extend_from_slice(spelling);
+            put_bytes(&mut self.spellings, spelling.into());
             varint::put(&mut self.spellings, count);
         }
-        put_bytes(&mut self.out, term);
-        varint::put(&mut self.out, df);
-        varint::put(&mut self.out, count << 1 | u64::from(!self.spellings.is_empty()));
+        put_bytes(&mut self.block, term.into());
+        varint::put(&mut self.block, df);
+        varint::put(&mut self.block, count << 1 | u64::from(!self.spellings.is_empty()));
         if !self.spellings.is_empty() {
-            put_bytes(&mut self.out, &self.spellings);
+            put_bytes(&mut self.block, Term::new(&self.spellings));
         }
+        Ok(())
+    }
+
+    fn end_block(&mut self) -> Result<()> {
+        let start = self.out.len();
+        self.out.resize(start + self.block.len(), 0);
+        self.out[start..].copy_from_slice(&self.block);
+        self.block.clear();
         self.check_size()
     }
 
@@ -79,6 +99,7 @@ impl<A: Allocator> Writer<A> {
         if self.totals.docs.max(self.totals.length) > MAX_COUNT {
             return Err(Error::too_large("model", "2^62 documents or occurrences"));
         }
+        self.end_block()?;
         let leaves = self.leaves..self.out.len();
         let (mut blocks, mut root) = (std::mem::take(&mut self.blocks), leaves.start);
         while blocks.len() > 1 {

@@ -16,7 +16,9 @@ use crate::scoring::{self, Probe, Vector, Weigher, Weighting};
 const MAX_DENSE: u32 = (1 << 27) - 1;
 
 fn vector(call: &Call, index: usize) -> Result<Vector<'_>> {
-    Vector::open(call.bytes(index).unwrap_or_default())
+    Vector::open(
+        call.bytes(index).inspect(|bytes| memory::prefetch_next_row(bytes)).unwrap_or_default(),
+    )
 }
 
 sql_function! {

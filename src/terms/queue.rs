@@ -11,6 +11,8 @@ use super::{Term, TermTable};
 
 /// The cache lines of this many terms fit in the first level of cache.
 const FULL: usize = 256;
+/// A table of this many terms is in the cache anyway.
+const CACHED: usize = 4096;
 const LONG: u128 = 0xff << 120;
 
 struct Waiting<T> {
@@ -82,8 +84,8 @@ impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
             waiting.hash = table.hash(term(&waiting.key, &self.long));
             table.prefetch_slot(waiting.hash);
         }
-        for waiting in &self.waiting {
-            table.prefetch_entry(waiting.hash);
+        if table.len() > CACHED {
+            self.waiting.iter().for_each(|waiting| table.prefetch_entry(waiting.hash));
         }
         for waiting in &self.waiting {
             let term = term(&waiting.key, &self.long);

@@ -162,7 +162,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     }
 
     #[inline(always)]
-    pub(super) fn hash(&self, term: Term) -> u32 {
+    pub fn hash(&self, term: Term) -> u32 {
         match term.packed() {
             Some(key) => self.hasher.hash_one(key) as u32,
             None => self.hash_long(term),
@@ -240,7 +240,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         });
         let id = self.len();
         if id == self.entries.capacity() {
-            self.entries.reserve_exact((id / 2).max(32));
+            self.entries.reserve_exact((id / 2).max(if id == 0 { 16 } else { 112 }));
         }
         self.entries.push(Entry { key: key.to_le_bytes(), value });
         self.slots[slot] = id as u32 + 1;
@@ -253,7 +253,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     fn grow(&mut self) {
         // Small tables grow faster: most of their cost would otherwise be rehashing.
         let factor = if self.slots.len() < 1 << 16 { 4 } else { 2 };
-        let size = (self.slots.len() * factor).max(128);
+        let size = (self.slots.len() * factor).max(256);
         self.slots = allocator_api2::vec![in self.slots.allocator().clone(); 0; size];
         for id in 0..self.len() {
             let key = u128::from_le_bytes(self.entries[id].key);

@@ -59,7 +59,7 @@ impl Analyzer {
             None => analyzer.learn(lists::stopwords(name).into_iter().flatten(), Some(Rule::Drop)),
         }
         analyzer.learn(settings.words.iter().flatten().map(String::as_str), Some(Rule::Keep));
-        analyzer.phrases.takes_possessives = analyzer.lexicon.strips_possessives();
+        analyzer.phrases.seal(analyzer.lexicon.strips_possessives());
         analyzer.folding.collapse &= !analyzer.phrases.is_empty();
         Ok(analyzer)
     }
