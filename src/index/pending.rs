@@ -1,7 +1,7 @@
 //! The pending area: entries appended one at a time, which every query reads until they are flushed.
 //!
-//! Layout of a page: its id (8 bytes), the bytes in use (2), whether it is sealed (2), records,
-//! and at its end a checksum of the records (4).
+//! Layout of a page: its id (8 bytes), the bytes in use (2), whether it is sealed (2), a checksum of
+//! the records (4), records. The rest stays zero, which keeps it out of WAL.
 //! A record is a TID (6 bytes), the length and the size of the cells (varints), and the cells: a
 //! varint size, a term, and a count (1 byte). A term takes several cells if its count is over 255.
 
@@ -21,7 +21,8 @@ use crate::terms::Term;
 const MALFORMED: &str = "a pending page is malformed";
 const USED: usize = 8;
 const SEALED: usize = 10;
-const TRAILER: usize = 4;
+const SUM: usize = HEADER;
+const RECORDS: usize = SUM + 4;
 
 /// A pending page.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,24 +66,24 @@ impl Slot {
 }
 
 fn unchecked_records(page: &[u8]) -> Option<&[u8]> {
-    page[HEADER..page.len() - TRAILER].get(..fixed::<2>(&page[USED..]) as usize)
+    page[RECORDS..].get(..fixed::<2>(&page[USED..]) as usize)
 }
 
-/// Ends the page with the checksum of its records.
+/// Sets the checksum of the page's records.
 pub fn sign(page: &mut [u8]) {
-    let (sum, end) = (checksum(unchecked_records(page).unwrap_or_default()), page.len() - TRAILER);
-    page[end..].copy_from_slice(&sum.to_le_bytes());
+    let sum = checksum(unchecked_records(page).unwrap_or_default());
+    page[SUM..RECORDS].copy_from_slice(&sum.to_le_bytes());
 }
 
 fn records(page: &[u8]) -> Result<&[u8]> {
-    let sum = fixed::<TRAILER>(&page[page.len() - TRAILER..]);
+    let sum = fixed::<4>(&page[SUM..]);
     let records = unchecked_records(page).filter(|records| u64::from(checksum(records)) == sum);
     records.ok_or(Error::Damaged("a pending page fails its checksum"))
 }
 
 fn push(page: &mut [u8], record: &[u8]) -> Result<bool> {
-    let (used, end) = (records(page)?.len(), page.len() - TRAILER);
-    let Some(room) = page[HEADER + used..end].get_mut(..record.len()) else {
+    let used = records(page)?.len();
+    let Some(room) = page[RECORDS + used..].get_mut(..record.len()) else {
         return Ok(false);
     };
     room.copy_from_slice(record);
@@ -108,7 +109,7 @@ pub fn encode(batch: &Batch, page_size: usize, record: &mut Vec<u8>) -> bool {
     length.put(record);
     size.put(record);
     record.rotate_left(size);
-    record.len() <= page_size - HEADER - TRAILER
+    record.len() <= page_size - RECORDS
 }
 
 /// Appends a record. If that took a new page, returns how many are now pending.

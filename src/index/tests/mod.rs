@@ -163,5 +163,5 @@ fn the_bytes_are_those_of_this_format_version() {
     table.flip(9);
     table.vacuum(&pages);
     table.insert(&pages, 9, Random::short_doc);
-    assert_eq!((meta::VERSION, checksum(&pages.pages.borrow().concat())), (1, 4_268_378_733));
+    assert_eq!((meta::VERSION, checksum(&pages.pages.borrow().concat())), (1, 2_603_761_972));
 }
