@@ -102,6 +102,11 @@ impl Ranking {
         }
     }
 
+    /// The entry `distance` after the last one given, if it has been worked out.
+    pub fn coming(&self, distance: usize) -> Option<Tid> {
+        self.batch.as_slice().get(distance - 1).map(|key| key.tid)
+    }
+
     fn start(&mut self, mut batch: Vec<Key>) {
         batch.sort_unstable();
         if batch.len() < self.batch_size {

@@ -302,3 +302,18 @@ def test_a_cached_plan_loses_the_statistics_with_the_privilege(indexed, term):
     indexed.run(f"EXECUTE scores; RESET ROLE; ALTER ROLE {role} NOINHERIT; REVOKE {reader} FROM {role}")
     indexed.run(f"SET ROLE {role}")
     assert indexed.error("EXECUTE scores").sqlstate == "42501"
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_spared"), [("LIMIT 40", True), ("FETCH FIRST 40 ROWS WITH TIES", False)]
+)
+def test_a_score_that_only_orders_is_not_computed_and_the_rows_are_the_same(
+    cluster, prepared, ending, is_spared
+):
+    score = "tfidf('light box', body)"
+    ranking = f"FROM docs ORDER BY {score} DESC {ending}"
+    with connect(cluster, prepared, "indexed") as db:
+        plan = db.plan(f"SELECT id {ranking}", options="VERBOSE")
+        assert RANKS in plan
+        assert ("NULL::double precision" in plan) == is_spared
+        assert db.column(f"SELECT id {ranking}") == [id for id, _ in db.rows(f"SELECT id, {score} {ranking}")]

@@ -212,8 +212,6 @@ pub fn prefetch(buffer: Buffer) {
             crate::prefetch::line(pg_sys::BufferGetPage(buffer));
         }
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = buffer;
 }
 
 /// A heap page, pinned and share-locked.

@@ -11,6 +11,7 @@
 //!
 //! `planner::index` brings queries here.
 
+mod ahead;
 mod batches;
 mod build;
 mod condition;

@@ -5,7 +5,9 @@
 
 use foldhash::HashSet;
 
+use super::ahead::Ahead;
 use super::condition::Condition;
+use super::heap::Heap;
 use super::relation::Index;
 use super::request::Request;
 use crate::index::{Ranking, Tid};
@@ -30,6 +32,7 @@ pub struct Ranked {
     /// Those that a score above 0 does not already imply.
     conditions: Vec<Condition>,
     filter: Filter,
+    ahead: Ahead,
 }
 
 impl Ranked {
@@ -48,7 +51,7 @@ impl Ranked {
         let ranking =
             Ranking::new(index.view(), &terms, request.scorer.clone(), request.expected, zeros);
         let filter = if conditions.is_empty() { Filter::None } else { Filter::Patient(Vec::new()) };
-        Self { ranking, conditions, filter }
+        Self { ranking, conditions, filter, ahead: Ahead::default() }
     }
 
     /// Whether the executor must check the conditions on each row.
@@ -56,7 +59,15 @@ impl Ranked {
         !self.conditions.is_empty()
     }
 
-    pub fn next(&mut self, index: Index) -> Option<Tid> {
+    pub fn next(&mut self, index: Index, heap: Heap) -> Option<Tid> {
+        let tid = self.next_offer(index)?;
+        if !matches!(self.filter, Filter::Listed(_)) {
+            self.ahead.advance(heap, |distance| self.ranking.coming(distance));
+        }
+        Some(tid)
+    }
+
+    fn next_offer(&mut self, index: Index) -> Option<Tid> {
         if let Filter::Patient(offered) = &self.filter
             && offered.len() == PATIENCE
         {

@@ -153,7 +153,10 @@ impl<'a> Scan<'a> {
                 self.next(state)
             }
             Source::Nothing => None,
-            Source::Ranked(index, ranked) => ranked.next(*index),
+            Source::Ranked(index, ranked) => {
+                // SAFETY: an index scan has its table open.
+                ranked.next(*index, unsafe { Heap::new(self.0.heapRelation) })
+            }
             Source::Matching(index, conditions, batches, visible) => {
                 let list = |emit: &mut dyn FnMut(Key)| {
                     let mut each =

@@ -1,7 +1,8 @@
 //! Brings queries to the index.
 //!
 //! `statistics` reads a call's model from indexes. `conditions` turns filters into an operator that
-//! PostgreSQL knows how to plan, and `paths` adds the scans that it cannot find. `calls`
+//! PostgreSQL knows how to plan, and `paths` adds the scans that it cannot find, whose
+//! sort key `unused_score` may spare. `calls`
 //! recognises our functions, `coverage` finds indexes in the catalogs, and `cost` gives estimates.
 //! The safety rule of `nodes` holds throughout.
 
@@ -11,6 +12,7 @@ mod cost;
 mod coverage;
 mod paths;
 pub mod statistics;
+mod unused_score;
 
 use once_cell::sync::OnceCell;
 use pgrx::pg_guard;
@@ -24,16 +26,22 @@ use super::nodes::items;
 static EARLIER: OnceCell<(
     pg_sys::get_relation_info_hook_type,
     pg_sys::set_rel_pathlist_hook_type,
+    pg_sys::create_upper_paths_hook_type,
 )> = OnceCell::new();
 
 /// For when the library is loaded. A query that calls one of our functions has done that, through
-/// the function's planner support, before either hook is due.
+/// the function's planner support, before any hook is due.
 pub fn install() {
     // SAFETY: a backend has one thread.
     EARLIER.get_or_init(|| unsafe {
-        let earlier = (pg_sys::get_relation_info_hook, pg_sys::set_rel_pathlist_hook);
+        let earlier = (
+            pg_sys::get_relation_info_hook,
+            pg_sys::set_rel_pathlist_hook,
+            pg_sys::create_upper_paths_hook,
+        );
         pg_sys::get_relation_info_hook = Some(table_opened);
         pg_sys::set_rel_pathlist_hook = Some(paths_made);
+        pg_sys::create_upper_paths_hook = Some(stage_planned);
         earlier
     });
 }
@@ -58,7 +66,7 @@ unsafe extern "C-unwind" fn table_opened(
 ) {
     // SAFETY: these are the planner's arguments.
     unsafe {
-        if let Some((Some(earlier), _)) = EARLIER.get() {
+        if let Some((Some(earlier), ..)) = EARLIER.get() {
             pg_guard_ffi_boundary(|| earlier(root, id, is_parent, table));
         }
         let mut is_indexed = false;
@@ -82,13 +90,32 @@ unsafe extern "C-unwind" fn paths_made(
 ) {
     // SAFETY: these are the planner's arguments.
     unsafe {
-        if let Some((_, Some(earlier))) = EARLIER.get() {
+        if let Some((_, Some(earlier), _)) = EARLIER.get() {
             pg_guard_ffi_boundary(|| earlier(root, table, number, entry));
         }
         for index in our_indexes(&*table) {
             if !(*entry).inh && (*entry).tablesample.is_null() && !pg_sys::is_dummy_rel(table) {
                 paths::add(root, index);
             }
+        }
+    }
+}
+
+#[pg_guard]
+unsafe extern "C-unwind" fn stage_planned(
+    root: *mut PlannerInfo,
+    stage: pg_sys::UpperRelationKind::Type,
+    input: *mut RelOptInfo,
+    output: *mut RelOptInfo,
+    extra: *mut std::ffi::c_void,
+) {
+    // SAFETY: these are the planner's arguments.
+    unsafe {
+        if let Some((.., Some(earlier))) = EARLIER.get() {
+            pg_guard_ffi_boundary(|| earlier(root, stage, input, output, extra));
+        }
+        if stage == pg_sys::UpperRelationKind::UPPERREL_FINAL {
+            unused_score::remove(&mut *root, &*output);
         }
     }
 }
