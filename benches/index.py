@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from benches.bench import Bench
-from benches.measure import best_time
+from benches.measure import best_time, sampled_private_memory
 from benches.results import Result
 from benches.searching import GIN, OURS, TEXTSEARCH, Engine, engines, latencies, queries, searcher
 
@@ -130,16 +130,22 @@ def stored_model(bench: Bench) -> Iterator[Result]:
 
 
 def build_memory(bench: Bench) -> Iterator[Result]:
-    # Unlogged, or else WAL buffers would count as the backend's memory.
-    table = "in_little_memory"
+    def peak(*statements: str) -> int:
+        with bench.connect() as connection:
+            connection.execute("SET maintenance_work_mem = '16MB'; SELECT tfidf_tokens('warm')")
+            pid = connection.info.backend_pid
+            return sampled_private_memory(pid, lambda: [connection.execute(sql) for sql in statements])
+
+    table, most = "in_little_memory", 16 * 2**20
     bench.run(f"CREATE UNLOGGED TABLE {table} AS SELECT * FROM {bench.docs}")
-    create = f"CREATE INDEX ON {table} USING tfidf (body)"
-    # The index's own pages in shared buffers count as resident too.
-    peak = bench.memory(create, table, maintenance_work_mem="16MB") - bench.value(
-        f"SELECT pg_indexes_size('{table}')"
-    )
     work = "CREATE INDEX with `maintenance_work_mem` at 16 MB"
-    yield Result(f"{work}, peak memory", peak, "B", at_most=16 * 2**20)
+    yield Result(
+        f"{work}, peak memory", peak(f"CREATE INDEX ON {table} USING tfidf (body)"), "B", at_most=most
+    )
+    merging = peak(f"TRUNCATE {table}", f"INSERT INTO {table} TABLE {bench.docs}", f"VACUUM {table}")
+    yield Result(
+        "merges while loading the corpus and vacuuming, at 16 MB, peak memory", merging, "B", at_most=most
+    )
     small, usual = (
         bench.time(f"REINDEX TABLE {table}", maintenance_work_mem=size) for size in ["16MB", "64MB"]
     )

@@ -5,6 +5,7 @@ import multiprocessing
 import re
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,6 +34,25 @@ def with_peak_memory(pid: int | str, work: Callable[[], T]) -> tuple[T, int]:
     (process / "clear_refs").write_text("5")  # Resets the peak.
     before = peak()
     return work(), peak() - before
+
+
+def sampled_private_memory(pid: int, work: Callable[[], object]) -> int:
+    """How far the private memory of `pid` rose during `work`, sampled each millisecond, in bytes.
+
+    For work that fills shared buffers, which the kernel's own peak would count.
+    """
+
+    def private() -> int:
+        return int(re.findall(r"RssAnon:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
+
+    before = peak = private()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(work)
+        while not running.done():
+            peak = max(peak, private())
+            time.sleep(0.001)
+        running.result()
+    return peak - before
 
 
 def apart(work: Callable[[], T]) -> T:
