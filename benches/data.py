@@ -29,11 +29,11 @@ def corpus_path() -> Path:
 
 
 def bodies(path: Path) -> list[str]:
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.DictReader(file)
         if "body" not in (rows.fieldnames or []):
-            sys.exit(f"{path} needs a header line with a column named body")
-        return [row["body"] for row in rows]
+            sys.exit(f"{path} needs commas, and a first line with a column named body")
+        return [row["body"] or "" for row in rows]
 
 
 def data_set(name: str) -> list[dict[str, str]]:
