@@ -89,7 +89,13 @@ class Database:
         return failure.value.diag
 
     def force_parallel(self):
+        """Gives workers all that they may run. A leader that helps is done before they have started."""
+        whole = (
+            "force_parallel_mode" if self.connection.info.server_version < 16_0000 else "debug_parallel_query"
+        )
         self.run(
-            """SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
-               SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = 4"""
+            f"""SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+                SET min_parallel_table_scan_size = 0; SET min_parallel_index_scan_size = 0;
+                SET max_parallel_workers_per_gather = 2; SET parallel_leader_participation = off;
+                SET {whole} = regress"""
         )

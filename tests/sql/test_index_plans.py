@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.database import Database, unique
+from tests.database import RED, Database, rounded, unique
 from tests.sql.texts import documents, load
 
 RANKS, FILTERS, STATISTICS = "Order By: ", "Index Cond: ", "tfidf_internal_statistics"
@@ -14,7 +14,7 @@ MODEL = "(SELECT model FROM models WHERE name = 'standard')"
 
 @pytest.fixture(scope="module")
 def prepared(cluster):
-    """The same tables in two schemas, of which one has the index."""
+    """The same tables in two schemas, of which one has the index. A third has `docs` in partitions."""
     name = unique("plans")
     cluster.sql(f"CREATE DATABASE {name}")
     with Database(cluster, name) as db:
@@ -32,7 +32,14 @@ def prepared(cluster):
                        UNION ALL SELECT 'english', tfidf_agg(body, 'english') FROM docs;
                    CREATE VIEW reviews AS SELECT id, body AS text FROM docs WHERE shop < 40"""
             )
-        db.run("CREATE INDEX ON docs USING tfidf (body)")
+        db.run(
+            """CREATE INDEX ON docs USING tfidf (body);
+               CREATE SCHEMA parted;
+               CREATE TABLE parted.docs (LIKE docs INCLUDING ALL) PARTITION BY HASH (id);
+               CREATE TABLE parted.even PARTITION OF parted.docs FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+               CREATE TABLE parted.odd PARTITION OF parted.docs FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+               INSERT INTO parted.docs TABLE docs"""
+        )
         db.run("VACUUM ANALYZE")
     yield name
     cluster.sql(f"DROP DATABASE {name} WITH (FORCE)")
@@ -164,6 +171,38 @@ def test_a_connections_first_query_uses_the_index(plain, indexed, shape):
     assert uses(indexed, sql) >= set(expected), indexed.plan(sql)
     assert (RANKS in uses(indexed, sql)) == (RANKS in expected), indexed.plan(sql)
     assert indexed.rows(sql) == plain.rows(sql)
+
+
+@pytest.mark.parametrize("schemas", ["indexed", "parted, indexed"])
+@pytest.mark.parametrize("seqscan", ["on", "off"])
+def test_workers_give_the_same_rows(cluster, prepared, plain, schemas, seqscan):
+    with connect(cluster, prepared, schemas) as db:
+        db.force_parallel()
+        db.run(f"SET enable_seqscan = {seqscan}")
+        for shape, (sql, *_) in SHAPES.items():
+            # That one would start a worker for each of 12,000 rows.
+            if shape != "more outer rows than are worth looking up":
+                assert db.rows(sql) == plain.rows(sql), db.plan(sql)
+
+
+@pytest.mark.parametrize("term", ["words", "leaders_word()"])
+def test_a_worker_never_ranks_by_a_term_that_only_the_leader_has(sample, term):
+    """The settings make the ranked scan the cheapest inner side of a parallel join."""
+    sample.run(
+        """CREATE INDEX ON t USING tfidf (body);
+           ALTER TABLE t DROP CONSTRAINT t_pkey, SET (parallel_workers = 0);
+           CREATE TABLE numbers (n) AS SELECT generate_series(1, 20000);
+           CREATE INDEX ON numbers (n); ANALYZE t, numbers;
+           CREATE TEMP TABLE searches (words) AS VALUES ('red');
+           CREATE FUNCTION leaders_word() RETURNS text STABLE PARALLEL RESTRICTED LANGUAGE plpgsql
+               AS 'BEGIN RETURN (TABLE searches); END';
+           SET enable_seqscan = off; SET enable_nestloop = off"""
+    )
+    sample.force_parallel()
+    sql = f"""SELECT score FROM searches, LATERAL (
+        SELECT tfidf({term}, body, (SELECT tfidf_agg(body) FROM t)) AS score
+        FROM t JOIN numbers ON md5(id::text) = md5(n::text) ORDER BY 1 DESC LIMIT 3) best"""
+    assert rounded(sample.column(sql)) == sorted(RED, reverse=True)[:3]
 
 
 def random_condition(generator, depth=2):

@@ -73,6 +73,15 @@ OWN_CORPUS = [
        SELECT id + 7, body || ' lid' FROM r WHERE id < 8) SELECT id, body FROM r""",
 ]
 
+METHODS = "hashjoin mergejoin nestloop hashagg sort material memoize gathermerge parallel_append bitmapscan"
+SWITCHES = [f"enable_{method} = off" for method in METHODS.split()] + [
+    "enable_partitionwise_join = on",
+    "enable_partitionwise_aggregate = on",
+    "from_collapse_limit = 1",
+    "geqo_threshold = 2",
+    "max_parallel_workers = 0",
+]
+
 CALL = "«tfidf|'red mug'|s.body»"
 OTHER = "«tfidf|'red mug'|o.body»"
 USES = {
@@ -108,6 +117,8 @@ USES = {
         LATERAL (SELECT {CALL}, {OTHER} FROM {{o}} o WHERE o.id = s.id OFFSET 0) l""",
     "lateral ranking": """SELECT word, l.* FROM queries,
         LATERAL (SELECT «tfidf|word|s.body» FROM {s} s ORDER BY 1 DESC LIMIT 3) l""",
+    "lateral matching": """SELECT word, l.* FROM queries,
+        LATERAL (SELECT id FROM {s} s WHERE «tfidf|word|s.body» > 0 OFFSET 0) l""",
     "lateral values": f"SELECT v.* FROM {{s}} s, LATERAL (VALUES ({CALL}), (0)) v",
     "scalar in from": f"SELECT id, x FROM {{s}} s, {CALL} x",
     "rows in from": "SELECT s.id, e.* FROM {o} o JOIN {s} s USING (id), «tfidf_explain|'red mug'|s.body» e",
@@ -211,6 +222,10 @@ class Generator:
         item = f"(SELECT * FROM ({select(OWN_CORPUS)}) made (id, body))"
         return Source(item, item)
 
+    def switches(self):
+        """Settings that lead the planner to plans that it seldom picks."""
+        return "; ".join(f"SET {setting}" for setting in self.random.sample(SWITCHES, 4))
+
     def forms(self, use, depth):
         """The statements of a query without models, and of the same query with them."""
         sources = {alias: self.source(self.random.randint(0, depth)) for alias in "so"}
@@ -275,6 +290,9 @@ def test_a_call_reads_the_corpus_that_the_model_form_names(db, name):
                 db.run(statement)
             expected = answer(db, explicit)
             assert isinstance(expected, list), explicit
-            if number % 6 == 2:
-                db.force_parallel()
-            assert answer(db, implicit) == expected, ";\n".join([*generator.set_up, implicit])
+            script = ";\n".join([*generator.set_up, implicit])
+            assert answer(db, implicit) == expected, script
+            db.force_parallel()
+            assert answer(db, implicit) == expected, f"in parallel: {script}"
+            switches = generator.switches()
+            assert answer(db, f"{switches}; {implicit}") == expected, f"in parallel: {switches}; {script}"

@@ -53,6 +53,8 @@ unsafe fn add_path(
             1.0,
             false,
         );
+        // The table's own flag covers its filters. A worker must also be able to compute the order.
+        (*path).path.parallel_safe &= pg_sys::is_parallel_safe(root, (*path).indexorderbys.cast());
         pg_sys::add_path(table, path.cast());
     }
 }
