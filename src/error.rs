@@ -78,19 +78,3 @@ impl Error {
         Self::Corrupt { what, cause: cause.to_string() }
     }
 }
-
-/// Finds `name` among `choices`, in any letter case.
-pub fn choose<T>(
-    what: &'static str,
-    name: &str,
-    choices: impl Iterator<Item = (&'static str, T)> + Clone,
-) -> Result<T> {
-    match choices.clone().find(|(choice, _)| choice.eq_ignore_ascii_case(name.trim())) {
-        Some((_, value)) => Ok(value),
-        None => Err(Error::UnknownName {
-            what,
-            name: name.to_owned(),
-            choices: choices.map(|(choice, _)| choice).collect(),
-        }),
-    }
-}

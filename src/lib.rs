@@ -10,6 +10,7 @@ pub mod model;
 mod pg;
 pub mod prefetch;
 pub mod scoring;
+mod settings;
 pub mod terms;
 #[cfg(test)]
 mod testing;

@@ -1,6 +1,7 @@
 //! The built-in word lists: one entry a line, and `#` starts a comment line.
 
-use crate::error::{Result, choose};
+use crate::error::Result;
+use crate::settings::choose;
 
 macro_rules! stop_lists {
     ($($language:literal),*) => {

@@ -3,7 +3,8 @@
 use frostem::Algorithm;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, choose};
+use crate::error::{Error, Result};
+use crate::settings::{self, choose};
 
 const MAX_NGRAMS: i64 = 8;
 const MAX_CHAR_NGRAMS: i64 = 16;
@@ -75,11 +76,7 @@ fn name_or_flag<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Stri
 impl AnalyzerSettings {
     /// Reads a preset's name or JSON.
     pub fn parse(text: &str) -> Result<Self> {
-        if !text.trim_start().starts_with('{') {
-            return Ok(Self { preset: Some(text.to_owned()), ..Self::default() });
-        }
-        serde_json::from_str(text)
-            .map_err(|cause| Error::BadSettings { what: "analyzer", cause: cause.to_string() })
+        settings::read("analyzer", text)
     }
 
     /// These settings, with `changes` on top.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, choose};
+use crate::error::{Error, Result};
+use crate::settings::{self, choose};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Tf {
@@ -73,11 +74,7 @@ pub struct WeightingSettings {
 impl WeightingSettings {
     /// Reads a preset's name or JSON.
     pub fn parse(text: &str) -> Result<Self> {
-        if !text.trim_start().starts_with('{') {
-            return Ok(Self { preset: Some(text.to_owned()), ..Self::default() });
-        }
-        serde_json::from_str(text)
-            .map_err(|cause| Error::BadSettings { what: "weighting", cause: cause.to_string() })
+        settings::read("weighting", text)
     }
 
     /// These settings, with `changes` on top.

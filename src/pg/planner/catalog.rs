@@ -3,7 +3,9 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
+use pgrx::pg_sys::{self, Datum, Node, Oid, SysCacheIdentifier};
+
+use super::nodes;
 
 /// The schema that the extension is in.
 #[derive(Clone, Copy)]
@@ -30,6 +32,15 @@ impl Schema {
         };
         assert_ne!(function, Oid::INVALID, "function {name:?} of the extension is missing");
         function
+    }
+
+    /// A call to our function `name`, whose arguments have the very types that it declares.
+    pub unsafe fn call(self, name: &CStr, arguments: &[*mut Node]) -> *mut Node {
+        // SAFETY: the safety rule of `nodes` holds.
+        unsafe {
+            let function = self.function(name, &nodes::types(arguments));
+            nodes::function_call(function, pg_sys::get_func_rettype(function), arguments)
+        }
     }
 
     pub fn operator(self, name: &CStr, [left, right]: [Oid; 2]) -> Oid {

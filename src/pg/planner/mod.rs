@@ -8,6 +8,7 @@
 
 pub mod catalog;
 mod citus;
+mod context;
 pub mod index;
 pub mod nodes;
 mod reading;
@@ -23,7 +24,7 @@ use pgrx::pg_sys::{self, Datum, FuncExpr, Node, Oid, PlannerInfo, SupportRequest
 
 use self::catalog::{Schema, Signature};
 use self::nodes::{
-    all, as_node, cast, copy, empty_select, is_statement_constant, items, list, make,
+    all, as_node, cast, copy, empty_select, is_statement_constant, items, list, make, null,
     scalar_subquery, select,
 };
 use self::statistics::Need;
@@ -118,10 +119,13 @@ unsafe fn with_model(
         let named = |name| signature.position(name).map(|at| arguments[at]);
         let scoring = named(c"term").zip(named(c"weighting")).map(<[_; 2]>::from);
         let mut types = signature.types.clone();
-        let analyzer = signature.position(c"analyzer").map_or_else(statistics::null_text, |at| {
-            types.remove(at);
-            arguments.remove(at)
-        });
+        let analyzer = signature.position(c"analyzer").map_or_else(
+            || null(pg_sys::TEXTOID),
+            |at| {
+                types.remove(at);
+                arguments.remove(at)
+            },
+        );
         if !statistics::is_fixed(root, analyzer) {
             no_corpus(
                 "The analyzer changes from row to row. A constant, a parameter or a scalar subquery does not.",
@@ -143,7 +147,7 @@ unsafe fn unhashable(call: &mut FuncExpr, doc: *mut Node) -> Option<*mut Node> {
     unsafe {
         all::<pg_sys::Var>(doc).iter().find(|var| var.varlevelsup > 0)?;
         let nothing = empty_select();
-        select(nothing, pg_sys::makeNullConst(call.funcresulttype, -1, call.funccollid).cast());
+        select(nothing, null(call.funcresulttype));
         let either = make::<pg_sys::CoalesceExpr>();
         (either.coalescetype, either.coalescecollid) = (call.funcresulttype, call.funccollid);
         either.args = list([as_node(call), scalar_subquery(nothing)]);

@@ -7,7 +7,9 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use pgrx::pg_guard;
-use pgrx::pg_sys::{self, List, Node, NodeTag, Query};
+use pgrx::pg_sys::{self, List, Node, NodeTag, Oid, Query};
+
+use crate::pg::{memory, text};
 
 /// A type of node.
 pub trait Tagged {
@@ -273,4 +275,50 @@ pub fn scalar_subquery(query: &mut Query) -> *mut Node {
     (link.subLinkType, link.subselect, link.location) =
         (pg_sys::SubLinkType::EXPR_SUBLINK, as_node(query), -1);
     as_node(link)
+}
+
+/// A NULL of a type.
+pub fn null(type_id: Oid) -> *mut Node {
+    // SAFETY: catalog look-ups by OID.
+    unsafe { pg_sys::makeNullConst(type_id, -1, pg_sys::get_typcollation(type_id)).cast() }
+}
+
+/// The argument that keeps SQL from calling a function.
+pub fn seal() -> *mut Node {
+    null(pg_sys::INTERNALOID)
+}
+
+/// `function(arguments)`, of type `result`.
+pub unsafe fn function_call(function: Oid, result: Oid, arguments: &[*mut Node]) -> *mut Node {
+    let (arguments, form) =
+        (list(arguments.iter().copied()), pg_sys::CoercionForm::COERCE_EXPLICIT_CALL);
+    // SAFETY: see the module.
+    unsafe {
+        let collation = pg_sys::get_typcollation(result);
+        pg_sys::makeFuncExpr(function, result, arguments, collation, Oid::INVALID, form).cast()
+    }
+}
+
+/// The types of expressions.
+pub unsafe fn types(expressions: &[*mut Node]) -> Vec<Oid> {
+    // SAFETY: see the module.
+    expressions.iter().map(|&expression| unsafe { pg_sys::exprType(expression) }).collect()
+}
+
+/// An expression without the casts around it that change no bytes.
+pub unsafe fn bare(mut expression: *mut Node) -> *mut Node {
+    // SAFETY: see the module.
+    while let Some(relabel) = unsafe { cast::<pg_sys::RelabelType>(expression) } {
+        expression = relabel.arg.cast();
+    }
+    expression
+}
+
+/// The value of a `text` constant.
+pub unsafe fn constant_text<'a>(node: *mut Node) -> Option<&'a str> {
+    // SAFETY: see the module.
+    unsafe {
+        let constant = cast::<pg_sys::Const>(node).filter(|constant| !constant.constisnull)?;
+        Some(text::from_server(memory::contents(constant.constvalue)))
+    }
 }

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, Const, FuncExpr, Node, Oid, PlannerInfo, TEXTOID};
 
 use super::super::catalog::{Schema, is_built_in, is_ours};
-use super::super::nodes::{cast, item, items, list};
+use super::super::nodes::{cast, constant_text, item, items};
 use crate::analysis::Analyzer;
 use crate::model::{ARRAY_SPEC, Model};
 use crate::pg::am::Index;
-use crate::pg::{analyzers, memory, text};
+use crate::pg::{analyzers, memory};
 
 pub const ALL_TERMS: &CStr = c"tfidf_internal_all_terms";
 pub const SCORING_TERMS: &CStr = c"tfidf_internal_scoring_terms";
@@ -56,20 +56,6 @@ impl Score {
     }
 }
 
-/// A call to our function `name`, whose arguments have the very types that it declares.
-pub unsafe fn call(schema: Schema, name: &CStr, arguments: &[*mut Node]) -> *mut Node {
-    // SAFETY: see the module.
-    unsafe {
-        let types: Vec<Oid> =
-            arguments.iter().map(|&argument| pg_sys::exprType(argument)).collect();
-        let function = schema.function(name, &types);
-        let (result, form) =
-            (pg_sys::get_func_rettype(function), pg_sys::CoercionForm::COERCE_EXPLICIT_CALL);
-        let arguments = list(arguments.iter().copied());
-        pg_sys::makeFuncExpr(function, result, arguments, Oid::INVALID, Oid::INVALID, form).cast()
-    }
-}
-
 /// `doc <operator> right`, for our operator `name`.
 pub unsafe fn operation(
     schema: Schema,
@@ -85,21 +71,6 @@ pub unsafe fn operation(
             pg_sys::make_opclause(operator, result, false, doc.cast(), right.cast(), none, none);
         pg_sys::set_opfuncid(operation.cast());
         operation.cast()
-    }
-}
-
-/// The argument that keeps SQL from calling a function.
-pub fn seal() -> *mut Node {
-    // SAFETY: this only allocates.
-    unsafe { pg_sys::makeNullConst(pg_sys::INTERNALOID, -1, Oid::INVALID).cast() }
-}
-
-/// The value of a `text` constant.
-pub unsafe fn constant_text<'a>(node: *mut Node) -> Option<&'a str> {
-    // SAFETY: see the module.
-    unsafe {
-        let constant = cast::<Const>(node).filter(|constant| !constant.constisnull)?;
-        Some(text::from_server(memory::contents(constant.constvalue)))
     }
 }
 

@@ -85,7 +85,7 @@ impl Target<'_> {
                     schema,
                     c"@~",
                     doc,
-                    calls::call(schema, ALL_TERMS, &[term, analyzer]),
+                    schema.call(ALL_TERMS, &[term, analyzer]),
                 )]
             })
         }
@@ -119,7 +119,7 @@ impl Target<'_> {
                 schema,
                 c"@~",
                 doc,
-                calls::call(schema, SCORING_TERMS, &[term, model, weighting]),
+                schema.call(SCORING_TERMS, &[term, model, weighting]),
             );
             Some(if is_whole { vec![matches] } else { vec![copy(matches), clause] })
         }

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{
     RestrictInfo,
 };
 
-use super::super::nodes::{all, cast, item, items, list};
+use super::super::nodes::{all, cast, constant_text, item, items, list};
 use super::calls::{self, ALL_TERMS, SCORING_TERMS, Wanted};
 use super::our_indexes;
 use crate::analysis::Query;
@@ -112,7 +112,7 @@ unsafe fn selectivity(root: *mut PlannerInfo, operands: *mut List) -> Option<f64
         }
         let (doc, condition) = (item(operands, 1)?, item(operands, 2)?);
         let (term, needs_all) = term_of(condition)?;
-        let term = calls::constant_text(pg_sys::estimate_expression_value(root, term))?;
+        let term = constant_text(pg_sys::estimate_expression_value(root, term))?;
         let number = all::<pg_sys::Var>(doc).first()?.varno;
         let table = (number < (*root).simple_rel_array_size)
             .then(|| *(*root).simple_rel_array.add(number as usize))?;

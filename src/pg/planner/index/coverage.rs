@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, List, Node, Oid, Var};
 
-use super::super::nodes::{cast, ids, item, replace};
+use super::super::nodes::{bare, cast, ids, item, replace};
 use super::calls::Wanted;
 use crate::pg::am::Index;
 
@@ -30,14 +30,6 @@ pub fn tables(parent: Oid, inherit: bool) -> Vec<Oid> {
         });
         family
     }
-}
-
-unsafe fn bare(mut expression: *mut Node) -> *mut Node {
-    // SAFETY: see the module.
-    while let Some(relabel) = unsafe { cast::<pg_sys::RelabelType>(expression) } {
-        expression = relabel.arg.cast();
-    }
-    expression
 }
 
 /// `doc`, an expression over the columns of `parent`, as an index on `table` would store it.

@@ -11,7 +11,7 @@ use pgrx::pg_sys::{
     self, EquivalenceMember, IndexOptInfo, Node, Oid, PathKey, PlannerInfo, RestrictInfo,
 };
 
-use super::super::nodes::{cast, item, items, list, make};
+use super::super::nodes::{cast, item, items, list, make, seal};
 use super::super::statistics::has_norm;
 use super::calls::{self, Score, Wanted};
 use crate::pg::am;
@@ -68,8 +68,8 @@ unsafe fn add_ranking(root: *mut PlannerInfo, index: &mut IndexOptInfo) -> Optio
         let expected = (expected_rows(&*root, &*index.rel) as i64).into();
         let expected =
             pg_sys::makeConst(pg_sys::INT8OID, -1, Oid::INVALID, 8, expected, false, true);
-        let arguments = [score.term, score.model, score.weighting, expected.cast(), calls::seal()];
-        let request = calls::call(score.schema, c"tfidf_internal_ranking", &arguments);
+        let arguments = [score.term, score.model, score.weighting, expected.cast(), seal()];
+        let request = score.schema.call(c"tfidf_internal_ranking", &arguments);
         add_path(
             root,
             index,

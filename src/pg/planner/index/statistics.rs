@@ -8,11 +8,11 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Datum, Node, Oid, PlannerInfo, Query};
 
-use super::super::nodes::{any, copy, levels_up, make, select};
+use super::super::nodes::{any, copy, levels_up, make, seal, select};
 use super::super::shared;
-use super::super::statistics::{Need, has_norm, is_fixed, null_text};
+use super::super::statistics::{Need, is_fixed};
 use super::super::trace::{Source, is_planned_subquery};
-use super::calls::{self, STATISTICS, Wanted};
+use super::calls::{STATISTICS, Wanted};
 use super::coverage;
 use crate::pg::am::{self, Index};
 
@@ -23,14 +23,9 @@ pub unsafe fn model(
     reading: &mut Query,
     shares: bool,
 ) -> Option<*mut Node> {
-    let [term, weighting] = need.scoring?;
     // SAFETY: see the module. The arguments are copied before they move to another level.
     unsafe {
-        let weighting = match has_norm(weighting) {
-            Some(true) => return None,
-            Some(false) => null_text(),
-            None => weighting,
-        };
+        let [term, weighting] = need.scoring_without_norm()?;
         let settings = [term, need.analyzer, weighting];
         // Two copies of such an argument might disagree, or cannot both be planned.
         let is_unique = |setting| {
@@ -43,11 +38,7 @@ pub unsafe fn model(
         (*reading.jointree).fromlist = null_mut();
         let call = |[term, analyzer, weighting]: [*mut Node; 3], indexes, by_row| {
             let by_row = pg_sys::makeBoolConst(by_row, false);
-            calls::call(
-                need.schema,
-                STATISTICS,
-                &[term, analyzer, weighting, indexes, by_row, calls::seal()],
-            )
+            need.schema.call(STATISTICS, &[term, analyzer, weighting, indexes, by_row, seal()])
         };
         let mut plan = |column, owner| {
             select(reading, column);

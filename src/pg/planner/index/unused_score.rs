@@ -2,9 +2,9 @@
 //!
 //! PostgreSQL computes a sort key even when nothing sorts by it, and that would analyse each row.
 
-use pgrx::pg_sys::{self, IndexPath, LimitPath, Oid, PlannerInfo, ProjectionPath, RelOptInfo};
+use pgrx::pg_sys::{self, IndexPath, LimitPath, PlannerInfo, ProjectionPath, RelOptInfo};
 
-use super::super::nodes::{cast, item, items};
+use super::super::nodes::{cast, item, items, null};
 use super::our_indexes;
 
 /// For the statement's finished paths.
@@ -31,8 +31,7 @@ pub unsafe fn remove(root: &mut PlannerInfo, result: &RelOptInfo) -> Option<()> 
             }
             for at in 0..items::<pg_sys::Node>(target.exprs).count() {
                 if *target.sortgrouprefs.add(at) == (*key).ressortgroupref {
-                    let nothing = pg_sys::makeNullConst(pg_sys::FLOAT8OID, -1, Oid::INVALID);
-                    (*(*target.exprs).elements.add(at)).ptr_value = nothing.cast();
+                    (*(*target.exprs).elements.add(at)).ptr_value = null(pg_sys::FLOAT8OID).cast();
                 }
             }
             let parent = projection.path.parent;
