@@ -39,16 +39,21 @@ impl AccentedStops {
         self.suspects.is_empty()
     }
 
-    /// Takes the stop words out of `words`, which `folding` made from `source`.
-    pub fn remove(&self, source: &str, folded: &Folded, folding: Folding, words: &mut Vec<Span>) {
+    /// Tells whether a word of `folded`, which `folding` made from `source`, is no stop word.
+    pub fn keeps(
+        &self,
+        source: &str,
+        folded: &Folded,
+        folding: Folding,
+    ) -> impl FnMut(&Span) -> bool {
         let (mut written, mut steps) = (Folded::default(), 0..);
-        words.retain(|&word| {
+        move |&word| {
             interrupt::check_every(steps.next().unwrap_or(0));
             let bare = Term::within(folded.padded().as_bytes(), range(word));
             self.suspects.get(bare) != Some(&true) || {
                 written.set(&source[folded.place(source, range(word))], with_accents(folding));
                 self.as_written.get(written.text().into()).is_none()
             }
-        });
+        }
     }
 }

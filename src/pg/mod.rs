@@ -14,8 +14,8 @@ mod memory;
 mod mining;
 mod model_argument;
 mod models;
+mod pause;
 mod planner;
-
 mod scores;
 mod text;
 mod vectors;
@@ -27,6 +27,7 @@ pgrx::pg_module_magic!(name, version);
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     crate::interrupt::set_hook(|| {
+        pause::at("interrupt");
         pgrx::check_for_interrupts!();
     });
     planner::index::install();

@@ -100,10 +100,10 @@ def test_a_huge_document_is_indexed_and_can_be_cancelled(db):
            SELECT repeat(string_agg('w' || n, ' ') || ' ', 73) FROM generate_series(1, 100000) n"""
     )
     assert db.value("SELECT octet_length(body) FROM huge") > 50e6
-    db.run("SET statement_timeout = '100ms'")
+    db.run("SET test.pause = 'interrupt!1000'")
     assert db.error("INSERT INTO t SELECT 5, body FROM huge").sqlstate == "57014"
     assert db.error("CREATE INDEX ON huge USING tfidf (body)").sqlstate == "57014"
-    db.run("RESET statement_timeout; INSERT INTO t SELECT 5, body FROM huge; SET enable_seqscan = off")
+    db.run("RESET test.pause; INSERT INTO t SELECT 5, body FROM huge; SET enable_seqscan = off")
     assert db.column("SELECT id FROM t WHERE tfidf_contains('w1 w100000', body)") == [5]
     assert db.value("SELECT tfidf_index_check('words')") == 5
 

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from scripts.cluster import wait_until
-
 
 def test_counts_and_lengths_pass_sixteen_bits(twins):
     twins.run(
@@ -28,11 +26,6 @@ def test_a_document_of_100_mb_is_scored(db):
     assert db.value("SELECT max(tfidf('battery', body)) FROM d") == pytest.approx(math.log(2) / 3)
 
 
-def cpu_seconds(db):
-    """Unlike the clock, the backend's own processor time does not depend on how busy the machine is."""
-    return int(Path(f"/proc/{db.pid}/schedstat").read_text().split()[0]) / 1e9
-
-
 @pytest.mark.parametrize(
     ("call", "piece"),
     [
@@ -46,15 +39,11 @@ def cpu_seconds(db):
     ],
 )
 def test_work_on_a_document_of_100_mb_stops_when_cancelled(db, call, piece):
+    """The cancel comes at the thousandth look for one, so there is a look for each 100 kB at least."""
     db.run("CREATE TABLE d AS SELECT repeat(%s, 100000000 / octet_length(%s)) AS body", piece, piece)
-    start = cpu_seconds(db)
-    with ThreadPoolExecutor() as pool:
-        failure = pool.submit(db.error, f"SELECT {call} IS NULL FROM d")
-        wait_until(lambda: failure.done() or cpu_seconds(db) > start + 0.3, "the analysis to begin")
-        db.connection.cancel()
-        cancelled = cpu_seconds(db)
-        assert failure.result().sqlstate == "57014"
-    assert cpu_seconds(db) - cancelled < 0.5
+    db.run("CREATE SEQUENCE finished; SET test.pause = 'interrupt!1000'")
+    assert db.error(f"SELECT {call} IS NULL, nextval('finished') FROM d").sqlstate == "57014"
+    assert not db.value("SELECT is_called FROM finished")
     assert db.value("SELECT tfidf_tokens('Still here')") == ["still", "here"]
 
 

@@ -148,7 +148,7 @@ impl Analyzer {
         Ok(last)
     }
 
-    /// Gives `word` the place of each word of `doc`, dropped ones too, and then gives `term` each term
+    /// Gives `word` the place of each word of `doc`, dropped ones too, and gives `term` each term
     /// that comes from one word, with that word's number.
     pub fn placed_words(
         &self,
@@ -159,21 +159,17 @@ impl Analyzer {
         self.with_scratch(|scratch| {
             scratch.folded.set(doc, self.folding);
             self.split(scratch);
-            let words = scratch.words.clone();
-            for (step, &span) in words.iter().enumerate() {
-                interrupt::check_every(step);
-                word(scratch.folded.place(doc, range(span)));
-            }
-            self.drop_accented_stops(doc, scratch);
-            let mut number = 0;
-            self.walk(scratch, |token| {
-                if token.words == 1 {
-                    while range(words[number]).start < token.place.start {
-                        number += 1;
-                    }
-                    term(number, token.term);
+            let Scratch { folded, words, memo, grams, .. } = scratch;
+            let mut keeps = self.accented_stops.keeps(doc, folded, self.folding);
+            for (number, span) in words.iter().enumerate() {
+                interrupt::check_every(number);
+                word(folded.place(doc, range(*span)));
+                if self.accented_stops.is_empty() || keeps(span) {
+                    self.walk_parts(folded, &[*span], memo, grams, |token| {
+                        term(number, token.term)
+                    });
                 }
-            });
+            }
         });
     }
 
@@ -256,7 +252,7 @@ impl Analyzer {
     #[inline]
     fn drop_accented_stops(&self, source: &str, Scratch { folded, words, .. }: &mut Scratch) {
         if !self.accented_stops.is_empty() {
-            self.accented_stops.remove(source, folded, self.folding, words);
+            words.retain(self.accented_stops.keeps(source, folded, self.folding));
         }
     }
 

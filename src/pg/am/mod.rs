@@ -7,7 +7,7 @@
 //! | writing | `build`, `insert`, `vacuum` |
 //! | scans | `condition`, `request`, `scan`, `ranked`, `batches`, `visible` |
 //! | statistics | `statistics`, `sweep` |
-//! | for operators and tests | `inspect`, `pause` |
+//! | for operators | `inspect` |
 //!
 //! `planner::index` brings queries here.
 
@@ -20,7 +20,6 @@ mod insert;
 mod inspect;
 mod options;
 mod pages;
-mod pause;
 mod ranked;
 mod relation;
 mod request;

@@ -158,7 +158,7 @@ impl Pages for Buffers {
     }
 
     fn write(&self, page: u32, bytes: &[u8]) {
-        super::pause::at("write-page");
+        crate::pg::pause::at("write-page");
         if self.writer == Writer::Vacuum && !self.flushing.get() {
             super::vacuum::pace();
         }
@@ -237,6 +237,6 @@ impl Store for Buffers {
 
     #[cfg(feature = "pause-points")]
     fn pause(&self, name: &'static str) {
-        super::pause::at(name);
+        crate::pg::pause::at(name);
     }
 }

@@ -60,7 +60,7 @@ impl Pages for Scratch {
     }
 
     fn write(&self, page: u32, bytes: &[u8]) {
-        super::pause::at("write-page");
+        crate::pg::pause::at("write-page");
         let mut block = [0; BLOCK];
         block[..PAYLOAD].copy_from_slice(bytes);
         // SAFETY: the file is open, and `block` is as long as what is written.

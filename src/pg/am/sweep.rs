@@ -19,11 +19,11 @@ use foldhash::HashMap;
 use pgrx::pg_sys::{self, Buffer, Snapshot};
 
 use super::heap::{self, File, Heap, HeapPage};
-use super::pause;
 use super::relation::Index;
 use super::snapshot::Horizon;
 use crate::index::{self, Error, Hidden, Statistics, View};
 use crate::interrupt;
+use crate::pg::pause;
 
 server_functions! {
     fn PredicateLockRelation(relation: pg_sys::Relation, snapshot: Snapshot) -> ();

@@ -9,10 +9,10 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::Snapshot;
 
 use super::heap::Heap;
-use super::pause;
 use super::relation::Index;
 use crate::index::{self, Tid};
 use crate::interrupt;
+use crate::pg::pause;
 
 /// How many TIDs share one reading of the vacuum epoch.
 const CHUNK: usize = 1024;

@@ -4,6 +4,7 @@
 //!
 //! - `name` waits there while another session holds the advisory lock 1.
 //! - `name:N` raises "no space left on device" on reaching it for the Nth time.
+//! - `name!N` instead gets the signal that a client's cancel sends.
 
 #[cfg(not(feature = "pause-points"))]
 #[inline]
@@ -24,8 +25,9 @@ pub fn at(name: &str) {
         let setting = pg_sys::GetConfigOption(c"test.pause".as_ptr(), true, false);
         if setting.is_null() { "" } else { CStr::from_ptr(setting).to_str().unwrap_or_default() }
     };
-    match setting.split_once(':') {
-        None if setting == name => {
+    let Some(action) = setting.strip_prefix(name) else { return };
+    match action.split_at_checked(1) {
+        None => {
             for function in
                 [pg_sys::pg_advisory_lock_shared_int8, pg_sys::pg_advisory_unlock_shared_int8]
             {
@@ -33,13 +35,17 @@ pub fn at(name: &str) {
                 unsafe { direct_function_call::<()>(function, &[GATE.into_datum()]) };
             }
         }
-        Some((point, nth)) if point == name => {
+        Some((kind @ (":" | "!"), nth)) => {
             PASSES.set(PASSES.get() + 1);
             if nth.parse() == Ok(PASSES.get()) {
                 PASSES.set(0);
-                ereport!(ERROR, PgSqlErrorCode::ERRCODE_DISK_FULL, "no space left on device");
+                if kind == ":" {
+                    ereport!(ERROR, PgSqlErrorCode::ERRCODE_DISK_FULL, "no space left on device");
+                }
+                // SAFETY: the backend's handler only sets flags.
+                unsafe { libc::raise(libc::SIGINT) };
             }
         }
-        _ => {}
+        Some(_) => {}
     }
 }
