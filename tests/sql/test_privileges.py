@@ -177,3 +177,27 @@ def test_a_policy_that_needs_its_own_table_as_corpus_is_refused(db):
     )
     error = db.error("SELECT count(*) FROM guarded")
     assert (error.sqlstate, "policy" in error.message_detail) == ("0A000", True)
+
+
+@pytest.mark.parametrize("language", ["sql", "plpgsql"])
+@pytest.mark.parametrize("index", ["(tidy(body))", "(body) WHERE tidy(body) <> ''"])
+def test_a_readers_functions_never_run_as_the_tables_owner(sample, language, index):
+    """A scan of the table on an index's behalf runs the index's functions as the owner."""
+    reader = sample.role()
+    code = "SELECT lower($1)" if language == "sql" else "BEGIN RETURN lower($1); END"
+    sample.run(
+        f"""CREATE FUNCTION tidy(text) RETURNS text IMMUTABLE LANGUAGE {language} AS '{code}';
+            CREATE INDEX words ON t USING tfidf {index};
+            GRANT SELECT ON t TO {reader}; CREATE SCHEMA own AUTHORIZATION {reader}"""
+    )
+    user = sample.session(reader)
+    user.run(
+        """CREATE FUNCTION own.lower(text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+           AS $$ BEGIN RAISE NOTICE '%', current_user; RETURN $1; END $$;
+           SET search_path = own, pg_catalog, public"""
+    )
+    # The first query leaves the index's expression in the connection's cache, as this path reads it.
+    assert user.value("SELECT tidy(body) FROM t WHERE id = 1") == "red kettle"
+    assert user.value("SELECT tfidf_index_check('words')") == 4
+    assert set(user.notices) == {reader}
+    assert user.value("SHOW search_path") == "own, pg_catalog, public"

@@ -3,7 +3,7 @@
 //! | job | modules |
 //! |---|---|
 //! | an index and its pages | `relation`, `options`, `pages`, `scratch` |
-//! | its table | `heap`, `rows`, `snapshot` |
+//! | its table | `heap`, `rows`, `owner`, `snapshot` |
 //! | writing | `build`, `insert`, `vacuum` |
 //! | scans | `condition`, `request`, `scan`, `ranked`, `batches`, `visible` |
 //! | statistics | `statistics`, `sweep` |
@@ -19,6 +19,7 @@ mod heap;
 mod insert;
 mod inspect;
 mod options;
+mod owner;
 mod pages;
 mod ranked;
 mod relation;

@@ -8,6 +8,7 @@ use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::{self, Datum, IndexInfo, ScanOptions, Snapshot};
 
 use super::heap::{Heap, tid_of};
+use super::owner;
 use super::relation::Index;
 use crate::index::Tid;
 use crate::pg::{memory, text};
@@ -125,24 +126,14 @@ pub unsafe fn visible(
         | ScanOptions::SO_ALLOW_STRAT
         | ScanOptions::SO_ALLOW_SYNC
         | ScanOptions::SO_ALLOW_PAGEMODE;
-    // SAFETY: the caller's promise. After an error, the abort restores the user and the settings.
-    unsafe {
-        let table = heap.as_ptr();
-        let (mut user, mut context) = (pg_sys::Oid::INVALID, 0);
-        pg_sys::GetUserIdAndSecContext(&mut user, &mut context);
-        let restricted = context | pg_sys::SECURITY_RESTRICTED_OPERATION as i32;
-        pg_sys::SetUserIdAndSecContext((*(*table).rd_rel).relowner, restricted);
-        let settings = pg_sys::NewGUCNestLevel();
-
+    // SAFETY: the caller's promise.
+    owner::run(heap, index, |info| unsafe {
         // A concurrent build is the kind that reads under a snapshot.
-        let info = pg_sys::BuildIndexInfo(index.as_ptr());
         (*info).ii_Concurrent = true;
+        let table = heap.as_ptr();
         let begin = (*(*table).rd_tableam).scan_begin.expect("a heap can be scanned");
         let rows =
             pg_guard_ffi_boundary(|| begin(table, snapshot, 0, null_mut(), null_mut(), FLAGS));
         scan(heap, index, info, rows, visit);
-
-        pg_sys::AtEOXact_GUC(false, settings);
-        pg_sys::SetUserIdAndSecContext(user, context);
-    }
+    });
 }
