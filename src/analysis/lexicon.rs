@@ -2,7 +2,8 @@
 
 use frostem::{Algorithm, Stemmer};
 
-use crate::terms::{Term, TermTable};
+use crate::interrupt;
+use crate::terms::{Copied, Queue, Term, TermTable};
 
 pub const POSSESSIVE: &[u8] = b"'s";
 
@@ -24,22 +25,15 @@ pub struct Lexicon {
     pub drops: bool,
 }
 
-/// The outcome for the words seen so far, so that each is stemmed once.
+/// The terms of the words seen so far, so that each is stemmed once.
 #[derive(Default)]
 pub struct Memo {
-    outcomes: TermTable<Outcome>,
-    stems: Vec<u8>,
-}
-
-#[derive(Clone, Copy)]
-enum Outcome {
-    Dropped,
-    /// The stem is the word's first bytes, as it mostly is.
-    Prefix(u32),
-    Stem {
-        start: u32,
-        length: u16,
-    },
+    /// Empty for a word that is dropped.
+    terms: TermTable<Copied>,
+    long: allocator_api2::vec::Vec<u8>,
+    queue: Queue<usize>,
+    /// The words of one batch that are not dropped, by number, and their terms.
+    kept: Vec<(usize, Copied)>,
 }
 
 impl Lexicon {
@@ -51,63 +45,73 @@ impl Lexicon {
         self.stemmer.is_some_and(|stemmer| stemmer.algorithm() == Algorithm::English)
     }
 
-    /// The term for `word`, if it is not dropped.
+    /// Gives the number and the term of each of `words` that is not dropped.
     #[inline]
-    pub fn term<'a>(&self, word: Term<'a>, memo: &'a mut Memo) -> Option<Term<'a>> {
-        if self.stemmer.is_none() {
-            return (!self.drops || self.rules.get(word) != Some(&Rule::Drop)).then_some(word);
+    pub fn terms<'a>(
+        &self,
+        words: impl Iterator<Item = Term<'a>>,
+        memo: &mut Memo,
+        mut sink: impl FnMut(usize, Term),
+    ) {
+        let mut words = words.enumerate();
+        if self.is_identity() {
+            return words.for_each(|(number, word)| {
+                interrupt::check_every(number);
+                sink(number, word);
+            });
         }
-        if memo.outcomes.len() >= MEMO_WORDS {
-            *memo = Memo::default();
+        loop {
+            for (number, word) in words.by_ref() {
+                memo.queue.push(word, number);
+                if memo.queue.is_full() {
+                    break;
+                }
+            }
+            let is_last = !memo.queue.is_full();
+            let count = self.look_up(memo);
+            for (number, term) in &memo.kept[..count] {
+                sink(*number, term.term(&memo.long));
+            }
+            if is_last {
+                return;
+            }
+            interrupt::check();
         }
-        let id = memo.outcomes.intern(word, || self.work_out(word, &mut memo.stems));
-        memo.outcomes.value(id).term(word, &memo.stems)
     }
 
-    /// [`Self::term`], for a caller that remembers the answer itself.
-    pub fn term_once<'a>(&self, word: Term<'a>, buffer: &'a mut Vec<u8>) -> Option<Term<'a>> {
-        buffer.clear();
-        self.work_out(word, buffer).term(word, buffer)
+    /// Moves the words that wait to the front of `kept`, and returns how many are not dropped.
+    fn look_up(&self, Memo { terms, long, queue, kept }: &mut Memo) -> usize {
+        if terms.len() >= MEMO_WORDS {
+            (*terms, *long) = Default::default();
+        }
+        kept.resize(kept.len().max(queue.len()), Default::default());
+        let mut count = 0;
+        let new = |word: Term| self.term(word, |term| Copied::new(term, long)).unwrap_or_default();
+        queue.drain(terms, new, |_, term, number| {
+            // Every other word is a stop word, so a branch here would be a guess.
+            kept[count] = (number, *term);
+            count += usize::from(!term.is_empty());
+        });
+        count
     }
 
-    fn work_out(&self, word: Term, stems: &mut Vec<u8>) -> Outcome {
+    /// Gives `with` the term for `word`, worked out afresh, unless it is dropped.
+    pub fn term<T>(&self, word: Term, with: impl FnOnce(Term) -> T) -> Option<T> {
         if let Some(owner) = word.strip_suffix(POSSESSIVE).filter(|_| self.strips_possessives())
             && self.rules.get(owner.into()) == Some(&Rule::Keep)
         {
-            return Outcome::Prefix(owner.len() as u32);
+            return Some(with(word.cut(owner.len())));
         }
-        let whole = Outcome::Prefix(word.len() as u32);
         let stem = match (self.rules.get(word), self.stemmer, str::from_utf8(&word)) {
-            (Some(Rule::Drop), ..) => return Outcome::Dropped,
+            (Some(Rule::Drop), ..) => return None,
             // An abbreviation such as "u.s" has no ending to take off.
             (None, Some(stemmer), Ok(word))
                 if word.len() <= super::LONGEST_TERM && !word.contains('.') =>
             {
                 stemmer.stem(word)
             }
-            _ => return whole,
+            _ => "".into(),
         };
-        if stem.is_empty() {
-            whole
-        } else if word.starts_with(stem.as_bytes()) {
-            Outcome::Prefix(stem.len() as u32)
-        } else {
-            let start = stems.len() as u32;
-            stems.extend_from_slice(stem.as_bytes());
-            Outcome::Stem { start, length: stem.len() as u16 }
-        }
-    }
-}
-
-impl Outcome {
-    #[inline]
-    fn term<'a>(self, word: Term<'a>, stems: &'a [u8]) -> Option<Term<'a>> {
-        match self {
-            Self::Dropped => None,
-            Self::Prefix(length) => Some(word.cut(length as usize)),
-            Self::Stem { start, length } => {
-                Some(Term::within(stems, start as usize..start as usize + usize::from(length)))
-            }
-        }
+        Some(with(if stem.is_empty() { word } else { stem.as_bytes().into() }))
     }
 }

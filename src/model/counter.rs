@@ -164,10 +164,10 @@ impl<A: Allocator + Clone> Counter<A> {
         });
         let seen = &seen[..kept];
         seen.iter().for_each(|&(id, _)| terms.prefetch(spellings.value(id).term));
-        for id in known..spellings.len() as u32 {
-            spellings.value_mut(id).term = DROPPED;
-            analyzer.term_of(spellings.term(id), remember, |term| queue.push(term, id));
-        }
+        let learnt = known..spellings.len() as u32;
+        learnt.clone().for_each(|id| spellings.value_mut(id).term = DROPPED);
+        let words = learnt.map(|id| spellings.term(id));
+        analyzer.terms_of(words, remember, |number, term| queue.push(term, known + number as u32));
         queue.drain(terms, |_| Tally::default(), |term, _, id| spellings.value_mut(id).term = term);
         let mut length = 0;
         for &(id, stamp) in seen {

@@ -6,4 +6,4 @@ mod term;
 
 pub use queue::Queue;
 pub use table::TermTable;
-pub use term::Term;
+pub use term::{Copied, Term};

@@ -6,18 +6,15 @@
 use allocator_api2::alloc::{Allocator, Global};
 use allocator_api2::vec::Vec;
 
-use super::term::INLINE;
-use super::{Term, TermTable};
+use super::{Copied, Term, TermTable};
 
 /// The cache lines of this many terms fit in the first level of cache.
 const FULL: usize = 256;
 /// A table of this many terms is in the cache anyway.
 const CACHED: usize = 4096;
-const LONG: u128 = 0xff << 120;
 
 struct Waiting<T> {
-    /// A packed term; or a start (8 bytes) and a length (4) in `long`, under [`LONG`].
-    key: [u8; 16],
+    term: Copied,
     hash: u32,
     tag: T,
 }
@@ -60,15 +57,7 @@ impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
 
     #[inline(always)]
     pub fn push(&mut self, term: Term, tag: T) {
-        let key = term.packed().unwrap_or_else(|| self.keep_long(term));
-        self.waiting.push(Waiting { key: key.to_le_bytes(), hash: 0, tag });
-    }
-
-    #[inline(never)]
-    fn keep_long(&mut self, term: Term) -> u128 {
-        let start = self.long.len();
-        self.long.extend_from_slice(&term);
-        start as u128 | (term.len() as u128) << 64 | LONG
+        self.waiting.push(Waiting { term: Copied::new(term, &mut self.long), hash: 0, tag });
     }
 
     /// Interns the terms in order, with `new` for those that `table` lacks, and gives `each` their
@@ -81,27 +70,17 @@ impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
         mut each: impl FnMut(u32, &mut V, T),
     ) {
         for waiting in &mut self.waiting {
-            waiting.hash = table.hash(term(&waiting.key, &self.long));
+            waiting.hash = table.hash(waiting.term.term(&self.long));
             table.prefetch_slot(waiting.hash);
         }
         if table.len() > CACHED {
             self.waiting.iter().for_each(|waiting| table.prefetch_entry(waiting.hash));
         }
         for waiting in &self.waiting {
-            let term = term(&waiting.key, &self.long);
+            let term = waiting.term.term(&self.long);
             let id = table.intern_hashed(term, waiting.hash, || new(term));
             each(id, table.value_mut(id), waiting.tag);
         }
         self.clear();
     }
-}
-
-#[inline(always)]
-fn term<'a>(key: &'a [u8; 16], long: &'a [u8]) -> Term<'a> {
-    if usize::from(key[INLINE]) <= INLINE {
-        return Term::unpack(key);
-    }
-    let key = u128::from_le_bytes(*key);
-    let start = key as u64 as usize;
-    Term::within(long, start..start + (key >> 64) as u32 as usize)
 }

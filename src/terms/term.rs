@@ -2,6 +2,9 @@
 
 use std::ops::{Deref, Range};
 
+use allocator_api2::alloc::Allocator;
+use allocator_api2::vec::Vec;
+
 /// The longest term that packs.
 pub const INLINE: usize = 15;
 const MASKS: [u128; INLINE + 1] = {
@@ -85,6 +88,39 @@ fn padded(bytes: &[u8]) -> [u8; 16] {
     let mut chunk = [0; 16];
     chunk[..bytes.len()].copy_from_slice(bytes);
     chunk
+}
+
+/// A copy of a term: packed, or else its start (8 bytes) and length (4) in a buffer of long ones.
+#[derive(Clone, Copy, Default)]
+pub struct Copied([u8; 16]);
+
+impl Copied {
+    #[inline(always)]
+    pub fn new(term: Term, long: &mut Vec<u8, impl Allocator>) -> Self {
+        Self(term.packed().unwrap_or_else(|| Self::append(term, long)).to_le_bytes())
+    }
+
+    #[inline(never)]
+    fn append(term: Term, long: &mut Vec<u8, impl Allocator>) -> u128 {
+        let start = long.len();
+        long.extend_from_slice(&term);
+        start as u128 | (term.len() as u128) << 64 | 0xff << 120
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0[INLINE] == 0
+    }
+
+    #[inline(always)]
+    pub fn term<'a>(&'a self, long: &'a [u8]) -> Term<'a> {
+        if usize::from(self.0[INLINE]) <= INLINE {
+            return Term::unpack(&self.0);
+        }
+        let place = u128::from_le_bytes(self.0);
+        let start = place as u64 as usize;
+        Term::within(long, start..start + (place >> 64) as u32 as usize)
+    }
 }
 
 impl Deref for Term<'_> {

@@ -80,7 +80,7 @@ impl Analyzer {
         self.lexicon.stemmer.is_some() && self.char_ngrams.is_none()
     }
 
-    /// Whether each term comes from one word alone, through [`Self::term_of`].
+    /// Whether each term comes from one word alone, through [`Self::terms_of`].
     pub fn is_word_by_word(&self) -> bool {
         self.ngrams == 1 && self.char_ngrams.is_none()
     }
@@ -94,11 +94,13 @@ impl Analyzer {
             } else if self.lexicon.is_identity() {
                 self.each_word(&scratch.folded, &scratch.words, &mut sink);
             } else {
-                self.each_word(&scratch.folded, &scratch.words, &mut |word| {
-                    if let Some(term) = self.lexicon.term(word, &mut scratch.memo) {
-                        sink(term.cut(self.longest_term));
-                    }
-                });
+                let words = scratch.words.iter().map(|&word| self.word(&scratch.folded, word));
+                self.lexicon.terms(
+                    words,
+                    &mut scratch.memo,
+                    #[inline(always)]
+                    |_, term| sink(term.cut(self.longest_term)),
+                );
             }
         });
     }
@@ -109,19 +111,21 @@ impl Analyzer {
         self.in_pieces(doc, |scratch| self.each_word(&scratch.folded, &scratch.words, &mut sink));
     }
 
-    /// Gives the term for one of [`Self::words`], unless it is dropped. `remember` trades memory
-    /// for stemming the word once.
-    pub fn term_of<T>(
+    /// Gives the number and the term of each of these [`Self::words`] that is not dropped.
+    /// `remember` trades memory for stemming a word once.
+    pub fn terms_of<'a>(
         &self,
-        word: Term,
+        words: impl Iterator<Item = Term<'a>>,
         remember: bool,
-        with: impl FnOnce(Term) -> T,
-    ) -> Option<T> {
-        let with = |term: Term| with(term.cut(self.longest_term));
-        if !remember {
-            return self.lexicon.term_once(word, &mut Vec::new()).map(with);
+        mut sink: impl FnMut(usize, Term),
+    ) {
+        let mut sink = |number, term: Term| sink(number, term.cut(self.longest_term));
+        if remember {
+            return self.with_scratch(|scratch| self.lexicon.terms(words, &mut scratch.memo, sink));
         }
-        self.with_scratch(|scratch| self.lexicon.term(word, &mut scratch.memo).map(with))
+        for (number, word) in words.enumerate() {
+            self.lexicon.term(word, |term| sink(number, term));
+        }
     }
 
     /// Gives each term of `doc` with its spelling and place, in the order of [`Self::terms`].
@@ -129,7 +133,7 @@ impl Analyzer {
         self.with_scratch(|scratch| {
             self.find_words(doc, scratch);
             let Scratch { folded, words, memo, grams, .. } = scratch;
-            self.walk_parts(folded, words, memo, grams, |token| {
+            self.walk_parts(folded, words, memo, grams, |_, token| {
                 sink(Token { place: folded.place(doc, token.place.clone()), ..token });
             });
         });
@@ -148,7 +152,7 @@ impl Analyzer {
         Ok(last)
     }
 
-    /// Gives `word` the place of each word of `doc`, dropped ones too, and gives `term` each term
+    /// Gives `word` the place of each word of `doc`, dropped ones too, and then gives `term` each term
     /// that comes from one word, with that word's number.
     pub fn placed_words(
         &self,
@@ -160,16 +164,16 @@ impl Analyzer {
             scratch.folded.set(doc, self.folding);
             self.split(scratch);
             let Scratch { folded, words, memo, grams, .. } = scratch;
-            let mut keeps = self.accented_stops.keeps(doc, folded, self.folding);
-            for (number, span) in words.iter().enumerate() {
-                interrupt::check_every(number);
-                word(folded.place(doc, range(*span)));
-                if self.accented_stops.is_empty() || keeps(span) {
-                    self.walk_parts(folded, &[*span], memo, grams, |token| {
-                        term(number, token.term)
-                    });
-                }
+            for (step, &span) in words.iter().enumerate() {
+                interrupt::check_every(step);
+                word(folded.place(doc, range(span)));
             }
+            let mut keeps = self.accented_stops.keeps(doc, folded, self.folding);
+            self.walk_parts(folded, words, memo, grams, |number, token| {
+                if token.words == 1 && (self.accented_stops.is_empty() || keeps(&words[number])) {
+                    term(number, token.term);
+                }
+            });
         });
     }
 
@@ -263,60 +267,64 @@ impl Analyzer {
         }
     }
 
+    #[inline(always)]
+    fn word<'a>(&self, folded: &'a Folded, word: Span) -> Term<'a> {
+        Term::within(folded.padded().as_bytes(), range(word)).cut(self.longest_term)
+    }
+
     #[inline]
     fn each_word(&self, folded: &Folded, words: &[Span], sink: &mut impl FnMut(Term)) {
-        let padded = folded.padded().as_bytes();
         for (step, batch) in words.chunks(PIECE).enumerate() {
             if step > 0 {
                 interrupt::check();
             }
             for &word in batch {
-                sink(Term::within(padded, range(word)).cut(self.longest_term));
+                sink(self.word(folded, word));
             }
         }
     }
 
     #[inline]
-    fn walk(&self, scratch: &mut Scratch, sink: impl FnMut(Token)) {
+    fn walk(&self, scratch: &mut Scratch, mut sink: impl FnMut(Token)) {
         let Scratch { folded, words, memo, grams, .. } = scratch;
-        self.walk_parts(folded, words, memo, grams, sink);
+        self.walk_parts(folded, words, memo, grams, |_, token| sink(token));
     }
 
-    /// Gives the tokens, with their places in the folded text.
+    /// Gives the tokens, each with the number of its last word and its place in the folded text.
     fn walk_parts(
         &self,
         folded: &Folded,
         words: &[Span],
         memo: &mut Memo,
         grams: &mut Grams,
-        mut sink: impl FnMut(Token),
+        mut sink: impl FnMut(usize, Token),
     ) {
         let padded = folded.padded().as_bytes();
-        let mut last_end = None;
+        let mut next = None;
         grams.restart();
-        for (step, &word) in words.iter().enumerate() {
-            interrupt::check_every(step);
-            let place = range(word);
-            let spelling = Term::within(padded, place.clone()).cut(self.longest_term);
-            let Some(term) = self.lexicon.term(spelling, memo) else {
-                last_end = None;
-                continue;
-            };
-            let follows = last_end.replace(place.end).is_some_and(|end| {
-                padded[end..place.start].iter().all(|byte| matches!(byte, b' ' | b'\t'..=b'\r'))
-            });
-            let token =
-                Token { term: term.cut(self.longest_term), spelling, place, words: 1, follows };
-            if let Some(size) = self.char_ngrams {
-                super::grams::characters(token, size, &mut sink);
-            } else if self.ngrams == 1 {
-                sink(token);
-            } else {
-                if !follows && !self.folding.python {
-                    grams.restart();
+        self.lexicon.terms(
+            words.iter().map(|&word| self.word(folded, word)),
+            memo,
+            |number, term| {
+                let (spelling, place) = (self.word(folded, words[number]), range(words[number]));
+                let follows = next.replace(number + 1) == Some(number)
+                    && padded[range(words[number - 1]).end..place.start]
+                        .iter()
+                        .all(|byte| matches!(byte, b' ' | b'\t'..=b'\r'));
+                let token =
+                    Token { term: term.cut(self.longest_term), spelling, place, words: 1, follows };
+                let mut sink = |token: Token| sink(number, token);
+                if let Some(size) = self.char_ngrams {
+                    super::grams::characters(token, size, &mut sink);
+                } else if self.ngrams == 1 {
+                    sink(token);
+                } else {
+                    if !follows && !self.folding.python {
+                        grams.restart();
+                    }
+                    grams.push(token, self.ngrams, self.longest_term, self.stems(), &mut sink);
                 }
-                grams.push(token, self.ngrams, self.longest_term, self.stems(), &mut sink);
-            }
-        }
+            },
+        );
     }
 }
