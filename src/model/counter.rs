@@ -17,6 +17,10 @@ const MAX_DOCS: u64 = u64::MAX >> STAMP_BITS;
 const JOINER: u8 = 0xff;
 /// The term of a stop word.
 const DROPPED: u32 = u32::MAX;
+/// With a word's id, stands for its term until it has been stemmed.
+const UNSTEMMED: u32 = 1 << 31;
+/// Stemming is quicker many words at a time, so this many occurrences wait for it.
+const BACKLOG: usize = 16 * 1024;
 /// While a term is written, the one this much further on is being fetched.
 const AHEAD: usize = 16;
 const SMALL: usize = 20_000;
@@ -61,6 +65,10 @@ pub struct Counter<A: Allocator + Clone> {
     /// Keyed by a word, which leads to its term without stemming it again; or by [`JOINER`], term id
     /// and spelling.
     spellings: TermTable<Spelling, A>,
+    /// The term and the stamp of each word that `spellings` has counted and `terms` has not.
+    backlog: Vec<(u32, u32), A>,
+    /// The first of the words that are still to be stemmed.
+    unstemmed: u32,
     /// The sum of the models that were large enough to merge in order rather than hash.
     merged: Option<Vec<u8, A>>,
     memory: A,
@@ -75,6 +83,8 @@ impl<A: Allocator + Clone> Counter<A> {
             queue: Queue::new_in(memory.clone()),
             terms: TermTable::new_in(memory.clone()),
             spellings: TermTable::new_in(memory.clone()),
+            backlog: Vec::new_in(memory.clone()),
+            unstemmed: 0,
             merged: None,
             memory,
         }
@@ -106,7 +116,7 @@ impl<A: Allocator + Clone> Counter<A> {
         };
         let analyzer = stemming.map(|(analyzer, _)| analyzer);
         if self.stamp == STAMP_MASK as u32 {
-            self.drain(analyzer);
+            self.catch_up(analyzer);
             self.stamp = 0;
             self.terms.values_mut().for_each(|tally| tally.df_and_stamp &= !STAMP_MASK);
         }
@@ -127,7 +137,7 @@ impl<A: Allocator + Clone> Counter<A> {
             Some((stemmer, text)) => self.add_stemmed_ngrams(stemmer, text),
         }
         if self.is_small() {
-            self.drain(analyzer);
+            self.catch_up(analyzer);
         }
     }
 
@@ -145,39 +155,73 @@ impl<A: Allocator + Clone> Counter<A> {
         }
     }
 
-    /// Counts what waits: terms, or the words of an analyzer that stems.
+    /// Empties the queue, which has terms, or the words of an analyzer that stems.
     fn drain(&mut self, stemmer: Option<&Analyzer>) {
-        let remember = self.is_small();
-        let Self { queue, terms, spellings, totals, .. } = self;
+        let Self { queue, terms, spellings, totals, backlog, .. } = self;
         let Some(analyzer) = stemmer else {
             totals.length += queue.len() as u64;
             return queue.drain(terms, |_| Tally::default(), |_, tally, stamp| tally.see(stamp));
         };
-        let known = spellings.len() as u32;
-        let (mut seen, mut kept) = (vec![(0, 0); queue.len()], 0);
-        let new = |_: Term| Spelling { count: 0, term: 0 };
-        queue.drain(spellings, new, |id, spelling, stamp| {
+        let (mut ids, mut end) = (spellings.len() as u32.., backlog.len());
+        if end == 0 {
+            self.unstemmed = ids.start;
+        }
+        backlog.resize(end + queue.len(), (0, 0));
+        let new = |_: Term| Spelling { count: 0, term: UNSTEMMED | ids.next().unwrap_or(0) };
+        let slots = &mut backlog[..];
+        queue.drain(spellings, new, |_, spelling, stamp| {
             spelling.count += 1;
             // Every other word is a stop word, so a branch here would be a guess.
-            seen[kept] = (id, stamp);
-            kept += usize::from(spelling.term != DROPPED);
+            slots[end] = (spelling.term, stamp);
+            end += usize::from(spelling.term != DROPPED);
         });
-        let seen = &seen[..kept];
-        seen.iter().for_each(|&(id, _)| terms.prefetch(spellings.value(id).term));
-        let learnt = known..spellings.len() as u32;
-        learnt.clone().for_each(|id| spellings.value_mut(id).term = DROPPED);
-        let words = learnt.map(|id| spellings.term(id));
-        analyzer.terms_of(words, remember, |number, term| queue.push(term, known + number as u32));
-        queue.drain(terms, |_| Tally::default(), |term, _, id| spellings.value_mut(id).term = term);
-        let mut length = 0;
-        for &(id, stamp) in seen {
-            let term = spellings.value(id).term;
-            if term != DROPPED {
-                terms.value_mut(term).see(stamp);
-                length += 1;
-            }
+        backlog.truncate(end);
+        if end >= BACKLOG {
+            self.clear_backlog(analyzer);
         }
-        totals.length += length;
+    }
+
+    fn clear_backlog(&mut self, analyzer: &Analyzer) {
+        let (remember, first) = (self.is_small(), self.unstemmed);
+        let Self { queue, terms, spellings, totals, backlog, .. } = self;
+        let ids = first..spellings.len() as u32;
+        ids.clone().for_each(|id| spellings.value_mut(id).term = DROPPED);
+        let words = ids.map(|id| spellings.term(id));
+        analyzer.terms_of(words, remember, |number, term| queue.push(term, first + number as u32));
+        queue.drain(terms, |_| Tally::default(), |term, _, id| spellings.value_mut(id).term = term);
+        totals.length += backlog.len() as u64;
+        for (at, &(mut term, stamp)) in backlog.iter().enumerate() {
+            if let Some(ahead) = backlog.get(at + 4 * AHEAD) {
+                terms.prefetch_value(ahead.0);
+            }
+            if term & UNSTEMMED != 0 {
+                term = spellings.value(term & !UNSTEMMED).term;
+                if term == DROPPED {
+                    totals.length -= 1;
+                    continue;
+                }
+            }
+            terms.value_mut(term).see(stamp);
+        }
+        backlog.clear();
+    }
+
+    /// Counts all that waits.
+    fn catch_up(&mut self, stemmer: Option<&Analyzer>) {
+        self.drain(stemmer);
+        if let Some(analyzer) = stemmer.filter(|_| !self.backlog.is_empty()) {
+            self.clear_backlog(analyzer);
+        }
+    }
+
+    /// [`Self::catch_up`], where the analyzer is not at hand. Only a large counter has need of it.
+    fn catch_up_alone(&mut self) -> Result<()> {
+        if !self.queue.is_empty() || !self.backlog.is_empty() {
+            let are_words = !self.spellings.is_empty();
+            let stemmer = are_words.then(|| Analyzer::parse(self.spec())).transpose()?;
+            self.catch_up(stemmer.as_ref());
+        }
+        Ok(())
     }
 
     /// Counts a document's length, but of its terms only those in `query`.
@@ -205,6 +249,7 @@ impl<A: Allocator + Clone> Counter<A> {
     pub fn add_model(&mut self, model: &Model) -> Result<()> {
         refuse_pruned(model, "merge")?;
         self.expect_spec(model.spec())?;
+        self.catch_up_alone()?;
         let Totals { docs, length, .. } = model.totals();
         let merged = self.merged.as_deref().map(Model::open).transpose()?;
         // In order, a merge costs the size of both; so it is for the first few, or the largest.
@@ -245,11 +290,7 @@ impl<A: Allocator + Clone> Counter<A> {
 
     /// The model of everything so far. Counting can go on afterwards.
     pub fn finish<B: Allocator + Clone>(&mut self, memory: B) -> Result<Vec<u8, B>> {
-        if !self.queue.is_empty() {
-            let are_words = !self.spellings.is_empty();
-            let stemmer = are_words.then(|| Analyzer::parse(self.spec())).transpose()?;
-            self.drain(stemmer.as_ref());
-        }
+        self.catch_up_alone()?;
         if self.totals.docs > MAX_DOCS {
             return Err(Error::too_large("aggregate", "2^40 documents in one process"));
         }

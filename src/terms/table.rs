@@ -197,6 +197,13 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
         prefetch::line(entry.wrapping_add(1).cast::<u8>().wrapping_sub(1));
     }
 
+    /// [`Self::prefetch`], of the value alone.
+    #[inline(always)]
+    pub fn prefetch_value(&self, id: u32) {
+        let entry = self.entries.as_ptr().wrapping_add(id as usize);
+        prefetch::line(entry.wrapping_byte_add(std::mem::offset_of!(Entry<V>, value)));
+    }
+
     /// The term's id, or else the free slot where it belongs.
     #[inline(always)]
     fn probe(&self, term: Term, hash: u32) -> Result<u32, usize> {
