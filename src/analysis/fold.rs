@@ -84,10 +84,12 @@ impl Folded {
     }
 
     fn fold(&mut self, source: &str, folding: Folding) {
-        let (mut copied, mut at, mut steps) = (0, 0, 0);
+        let (mut copied, mut at, mut checked) = (0, 0, 0);
         while let Some(suspect) = next_suspect(source.as_bytes(), at, folding) {
-            interrupt::check_every(steps);
-            steps += 1;
+            if at - checked > super::PIECE {
+                interrupt::check();
+                checked = at;
+            }
             let before = source[copied..suspect].chars().next_back();
             let before = before.or_else(|| self.text.chars().next_back());
             let (settled, unsettled) = self.skip_settled(before, &source[suspect..], folding.style);

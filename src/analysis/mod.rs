@@ -37,6 +37,9 @@ pub const REVISION: u16 = 1;
 /// A longer term is cut here, except under `sklearn_tokens`.
 pub const LONGEST_TERM: usize = 255;
 
+/// A long document is analysed in pieces of about this size, where the analyzer allows.
+const PIECE: usize = 32 * 1024;
+
 /// A word's start and end in a folded text.
 type Span = [u32; 2];
 

@@ -14,8 +14,8 @@ pub struct Query {
     /// How often each term was given.
     terms: TermTable<u32>,
     finders: Option<Vec<Finder<'static>>>,
-    /// The terms, packed, if they are few and short.
-    few: Option<[u128; FEW]>,
+    /// The terms, packed, if they are few and short; otherwise empty.
+    few: Vec<u128>,
 }
 
 impl Query {
@@ -29,11 +29,9 @@ impl Query {
         let mut terms = TermTable::default();
         analyzer.terms(text, |term| *terms.entry(term) += 1);
         let finders = terms.iter().map(|(term, _)| Finder::new(&*term).into_owned());
-        let mut keys = [u128::MAX; FEW];
-        for (key, (term, _)) in keys.iter_mut().zip(terms.iter()) {
-            *key = term.packed().unwrap_or(0);
-        }
-        let few = (terms.len() <= FEW && !keys.contains(&0)).then_some(keys);
+        let keys =
+            (terms.len() <= FEW).then(|| terms.iter().map(|(term, _)| term.packed()).collect());
+        let few = keys.flatten().unwrap_or_default();
         Self { few, finders: (terms.len() <= MOST_TO_SEARCH).then(|| finders.collect()), terms }
     }
 
@@ -41,7 +39,7 @@ impl Query {
     fn verbatim(term: &str) -> Self {
         let mut terms = TermTable::default();
         *terms.entry(term.into()) = 1;
-        Self { terms, finders: None, few: None }
+        Self { terms, finders: None, few: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -86,35 +84,60 @@ impl Query {
     fn tally(&self, doc: Document, counts: &mut Vec<u32>, needs_length: bool) -> u32 {
         counts.clear();
         counts.resize(self.len(), 0);
-        if let (Document::Text(analyzer, text), Some(finders)) = (doc, &self.finders)
-            && let Some(length) = analyzer.length_without(text, finders, needs_length)
-        {
-            return length;
-        }
-        let mut length = 0u32;
-        match self.few {
-            // Comparing with each needs no branch.
-            Some(keys) => {
-                let mut few = [0u32; FEW];
-                doc.terms(
-                    #[inline(always)]
-                    |term| {
-                        length = length.saturating_add(1);
-                        let packed = term.packed().unwrap_or(0);
-                        few.iter_mut()
-                            .zip(keys)
-                            .for_each(|(count, key)| *count += u32::from(key == packed));
-                    },
-                );
-                counts.copy_from_slice(&few[..self.len()]);
-            }
-            None => doc.terms(|term| {
-                length = length.saturating_add(1);
+        match *self.few.as_slice() {
+            [a] => self.compare([a], doc, counts, needs_length),
+            [a, b] => self.compare([a, b], doc, counts, needs_length),
+            [a, b, c] => self.compare([a, b, c], doc, counts, needs_length),
+            _ => self.read(doc, needs_length, |term| {
                 if let Some(position) = self.position(term) {
                     counts[position] += 1;
                 }
             }),
         }
+    }
+
+    /// Comparing with each of a few terms needs no branch.
+    #[inline]
+    fn compare<const N: usize>(
+        &self,
+        keys: [u128; N],
+        doc: Document,
+        counts: &mut [u32],
+        needs_length: bool,
+    ) -> u32 {
+        let mut few = [0u32; N];
+        let length = self.read(
+            doc,
+            needs_length,
+            #[inline(always)]
+            |term| {
+                let packed = term.packed().unwrap_or(u128::MAX);
+                few.iter_mut()
+                    .zip(keys)
+                    .for_each(|(count, key)| *count += u32::from(key == packed));
+            },
+        );
+        counts.copy_from_slice(&few);
         length
+    }
+
+    /// Gives `sink` the terms of `doc` that may be the query's, and returns the length.
+    #[inline(always)]
+    fn read(&self, doc: Document, needs_length: bool, mut sink: impl FnMut(Term)) -> u32 {
+        let mut length = 0u64;
+        let sink = |term: Term| {
+            length += 1;
+            sink(term);
+        };
+        let left_out = match doc {
+            Document::Text(analyzer, text) => {
+                analyzer.terms_near(text, self.finders.as_deref(), needs_length, sink)
+            }
+            Document::Terms(_) => {
+                doc.terms(sink);
+                0
+            }
+        };
+        u32::try_from(length + u64::from(left_out)).unwrap_or(u32::MAX)
     }
 }

@@ -95,6 +95,18 @@ fn a_long_document_gives_the_terms_of_its_parts() {
     );
 }
 
+#[test]
+fn a_match_in_one_piece_of_a_long_document_has_the_whole_length() {
+    let filler = "the kettles boil ".repeat(9000);
+    let doc = format!("{filler} Mugs {filler} mugs {filler}");
+    for (spec, length) in [("standard", 81_002), ("english", 54_002)] {
+        let analyzer = Analyzer::parse(spec).unwrap();
+        let (query, mut counts) = (Query::analyze(&analyzer, "mugs lid"), Vec::new());
+        assert_eq!(query.count_matches(Document::Text(&analyzer, &doc), &mut counts), length);
+        assert_eq!(counts, [2, 0]);
+    }
+}
+
 const SPECS: [&str; 7] = [
     "standard",
     "turkish",

@@ -8,7 +8,7 @@ use super::{ARRAY_SPEC, Model, Totals, Writer, common_spec};
 use crate::analysis::{Analyzer, Document, Query};
 use crate::error::{Error, Result};
 use crate::prefetch;
-use crate::terms::{Queue, Term, TermTable};
+use crate::terms::{Copied, Queue, Term, TermTable};
 
 const STAMP_BITS: u32 = 24;
 const STAMP_MASK: u64 = (1 << STAMP_BITS) - 1;
@@ -235,15 +235,34 @@ impl<A: Allocator + Clone> Counter<A> {
     }
 
     fn add_stemmed_ngrams(&mut self, analyzer: &Analyzer, text: &str) {
-        let mut key = std::vec::Vec::new();
+        let (mut queue, mut long, mut joined) = (Queue::default(), Vec::new(), Joined::default());
+        let mut drain = |queue: &mut Queue<Copied>, long: &mut Vec<u8>| {
+            self.totals.length += queue.len() as u64;
+            queue.drain(
+                &mut self.terms,
+                |_| Tally::default(),
+                |id, tally, spelling| {
+                    tally.see(self.stamp);
+                    if !spelling.is_empty() {
+                        joined.push(id, &spelling.term(long), 1);
+                    }
+                },
+            );
+            joined.drain(&mut self.spellings);
+            long.clear();
+        };
         analyzer.spelled_terms(text, |term, spelling| {
-            let id = self.terms.intern(term, Tally::default);
-            self.terms.value_mut(id).see(self.stamp);
-            self.totals.length += 1;
-            if *spelling != *term {
-                add_spelling(&mut self.spellings, &mut key, id, &spelling, 1);
+            let spelling = if *spelling == *term {
+                Copied::default()
+            } else {
+                Copied::new(spelling, &mut long)
+            };
+            queue.push(term, spelling);
+            if queue.is_full() {
+                drain(&mut queue, &mut long);
             }
         });
+        drain(&mut queue, &mut long);
     }
 
     pub fn add_model(&mut self, model: &Model) -> Result<()> {
@@ -269,7 +288,7 @@ impl<A: Allocator + Clone> Counter<A> {
     fn hash_in(&mut self, model: &Model) {
         self.totals.docs += model.totals().docs;
         self.totals.length += model.totals().length;
-        let mut key = std::vec::Vec::new();
+        let mut joined = Joined::default();
         let (mut queue, mut entries) = (Queue::default(), model.entries().peekable());
         while let Some(entry) = entries.next() {
             queue.push(Term::inside(model.bytes(), entry.term), entry);
@@ -280,10 +299,11 @@ impl<A: Allocator + Clone> Counter<A> {
                     |id, tally, entry| {
                         tally.add(entry.df, entry.count);
                         for (spelling, count) in entry.spellings() {
-                            add_spelling(&mut self.spellings, &mut key, id, spelling, count);
+                            joined.push(id, spelling, count);
                         }
                     },
                 );
+                joined.drain(&mut self.spellings);
             }
         }
     }
@@ -351,17 +371,26 @@ impl<A: Allocator + Clone> Counter<A> {
     }
 }
 
-fn add_spelling<A: Allocator + Clone>(
-    spellings: &mut TermTable<Spelling, A>,
-    key: &mut std::vec::Vec<u8>,
-    term: u32,
-    spelling: &[u8],
-    count: u64,
-) {
-    key.clear();
-    key.push(JOINER);
-    key.extend_from_slice(&term.to_le_bytes());
-    key.extend_from_slice(spelling);
-    let id = spellings.intern(Term::new(key), || Spelling { count: 0, term });
-    spellings.value_mut(id).count += count;
+/// Spellings that wait to be counted, each under [`JOINER`] and its term.
+#[derive(Default)]
+struct Joined {
+    queue: Queue<(u32, u64)>,
+    key: std::vec::Vec<u8>,
+}
+
+impl Joined {
+    fn push(&mut self, term: u32, spelling: &[u8], count: u64) {
+        self.key.clear();
+        self.key.push(JOINER);
+        self.key.extend_from_slice(&term.to_le_bytes());
+        self.key.extend_from_slice(spelling);
+        self.queue.push(Term::new(&self.key), (term, count));
+    }
+
+    fn drain<A: Allocator + Clone>(&mut self, spellings: &mut TermTable<Spelling, A>) {
+        let new = |_: Term| Spelling { count: 0, term: DROPPED };
+        self.queue.drain(spellings, new, |_, spelling, (term, count)| {
+            *spelling = Spelling { count: spelling.count + count, term };
+        });
+    }
 }

@@ -104,8 +104,9 @@ proptest! {
 fn a_large_vocabulary_counts_as_its_small_parts_do() {
     let doc =
         |n: usize| format!("the w{n}a running runs w{}as of {}{}", n / 2, "long".repeat(4), n % 9);
-    let docs: Vec<_> = (0..30_001).map(doc).collect();
-    for spec in ["standard", "english"] {
+    // The last has a stop word and a spelling that only a large counter meets.
+    let docs: Vec<_> = (0..30_001).map(doc).chain(["whom runs run".to_owned()]).collect();
+    for spec in ["standard", "english", r#"{"preset":"english","ngrams":2}"#] {
         let (analyzer, mut merger) = (Analyzer::parse(spec).unwrap(), Counter::new(Global));
         for part in docs.chunks(1000) {
             merger.add_model(&Model::open(&count(&analyzer, part)).unwrap()).unwrap();

@@ -15,6 +15,9 @@ use crate::{interrupt, prefetch};
 
 /// The last byte of a key whose term is in the arena. In other keys it is the length.
 const LONG: u8 = 0xff;
+/// A table of up to this many terms sorts by shorter keys.
+const SMALL: usize = 4096;
+
 struct Entry<V> {
     /// A packed term; or a hash (4 bytes), a length (4), an arena offset (7) and [`LONG`].
     key: [u8; 16],
@@ -136,8 +139,19 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     /// The ids, in the byte order of their terms.
     pub fn sorted_ids(&self) -> impl ExactSizeIterator<Item = u32> + use<V, A> {
         let mut order = Vec::with_capacity_in(self.len(), self.slots.allocator().clone());
-        order.extend((0..self.len() as u32).map(u128::from));
-        self.sort(&mut order, 0);
+        if self.len() > SMALL {
+            order.extend((0..self.len() as u32).map(u128::from));
+            self.sort(&mut order, 0);
+        } else {
+            // Six bytes above an id tell most of a few terms apart, and sort twice as fast.
+            let key = |id| (self.opening(id, 0) >> 80 << 16) as u64 | u64::from(id);
+            let mut keys: std::vec::Vec<u64> = (0..self.len() as u32).map(key).collect();
+            keys.sort_unstable();
+            order.extend(
+                keys.iter().map(|&key| u128::from(key >> 16) << 32 | u128::from(key as u16)),
+            );
+            self.sort_ties(&mut order, 6);
+        }
         order.into_iter().map(|key| key as u32)
     }
 
@@ -145,20 +159,29 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     /// then each run of ties by the bytes after those.
     fn sort(&self, order: &mut [u128], depth: usize) {
         const DEEPEST: usize = 96;
-        if depth > 0 && order.len() < 8 || depth == DEEPEST {
+        if depth > 0 && order.len() < 8 || depth >= DEEPEST {
             order.sort_unstable_by_key(|&key| self.term(key as u32).bytes());
             return;
         }
         for key in order.iter_mut() {
-            let term = self.term(*key as u32);
-            let start = depth.min(term.len());
-            let next = term.part(start..term.len().min(depth + 12));
-            *key = next.packed().unwrap_or(0).swap_bytes() >> 32 << 32 | u128::from(*key as u32);
+            *key = self.opening(*key as u32, depth) >> 32 << 32 | u128::from(*key as u32);
         }
         sort_cancellably(order);
+        self.sort_ties(order, depth + 12);
+    }
+
+    fn sort_ties(&self, order: &mut [u128], depth: usize) {
         for ties in order.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|ties| ties.len() > 1) {
-            self.sort(ties, depth + 12);
+            self.sort(ties, depth);
         }
+    }
+
+    /// The 12 bytes of a term from `depth` on, as the top of an integer.
+    #[inline]
+    fn opening(&self, id: u32, depth: usize) -> u128 {
+        let term = self.term(id);
+        let next = term.part(depth.min(term.len())..term.len().min(depth + 12));
+        next.packed().unwrap_or(0).swap_bytes()
     }
 
     #[inline(always)]
@@ -260,7 +283,7 @@ impl<V, A: Allocator + Clone> TermTable<V, A> {
     fn grow(&mut self) {
         // Small tables grow faster: most of their cost would otherwise be rehashing.
         let factor = if self.slots.len() < 1 << 16 { 4 } else { 2 };
-        let size = (self.slots.len() * factor).max(256);
+        let size = (self.slots.len() * factor).max(1024);
         self.slots = allocator_api2::vec![in self.slots.allocator().clone(); 0; size];
         for id in 0..self.len() {
             let key = u128::from_le_bytes(self.entries[id].key);

@@ -12,13 +12,11 @@ use super::grams::Grams;
 use super::lexicon::{Lexicon, Memo};
 use super::phrases::{self, Phrases};
 use super::splitter::Splitter;
-use super::{Span, range};
+use super::{PIECE, Span, range};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::terms::Term;
 
-/// A long document is analysed in pieces of about this size, where the analyzer allows.
-const PIECE: usize = 32 * 1024;
 /// Buffers that grew past this are given back after use.
 const KEPT_BUFFER: usize = 1 << 20;
 
@@ -187,30 +185,39 @@ impl Analyzer {
         self.in_pieces(doc, |scratch| self.walk(scratch, |token| sink(token.term, token.spelling)));
     }
 
-    /// The number of terms in `doc` (0 unless `wanted`), if a quick look shows that it has none of
-    /// `terms`.
+    /// [`Self::terms`], but it may leave out the text in which a quick look finds none of `sought`.
+    /// Returns how many terms that was, or perhaps 0 if it was all of them and that is not `wanted`.
     #[inline]
-    pub(super) fn length_without(
+    pub(super) fn terms_near(
         &self,
         doc: &str,
-        terms: &[memchr::memmem::Finder],
+        sought: Option<&[memchr::memmem::Finder]>,
         wanted: bool,
-    ) -> Option<u32> {
-        let is_verbatim = self.is_word_by_word() && self.lexicon.is_identity();
-        if !is_verbatim || doc.len() > PIECE {
-            return None;
-        }
+        mut sink: impl FnMut(Term),
+    ) -> u32 {
+        let Some(sought) = sought.filter(|_| self.is_word_by_word() && self.lexicon.is_identity())
+        else {
+            self.terms(doc, sink);
+            return 0;
+        };
         self.with_scratch(|scratch| {
-            scratch.folded.set(doc, self.folding);
-            if terms.iter().any(|term| term.find(scratch.folded.padded().as_bytes()).is_some()) {
-                return None;
+            let mut left_out = 0;
+            for piece in self.pieces(doc) {
+                scratch.folded.set(piece, self.folding);
+                let text = scratch.folded.padded().as_bytes();
+                let is_near = sought.iter().any(|term| term.find(text).is_some());
+                if !is_near && !wanted && piece.len() == doc.len() {
+                    break;
+                }
+                self.split(scratch);
+                self.drop_accented_stops(piece, scratch);
+                if is_near {
+                    self.each_word(&scratch.folded, &scratch.words, &mut sink);
+                } else {
+                    left_out += scratch.words.len() as u32;
+                }
             }
-            if !wanted {
-                return Some(0);
-            }
-            self.split(scratch);
-            self.drop_accented_stops(doc, scratch);
-            Some(scratch.words.len() as u32)
+            left_out
         })
     }
 
@@ -226,20 +233,27 @@ impl Analyzer {
     }
 
     #[inline]
-    fn in_pieces(&self, mut doc: &str, mut work: impl FnMut(&mut Scratch)) {
+    fn pieces<'a>(&self, mut doc: &'a str) -> impl Iterator<Item = &'a str> {
         // Phrases, n-grams and patterns reach across spaces.
         let divisible = self.ngrams == 1
             && self.phrases.is_empty()
             && !matches!(self.splitter, Splitter::Pattern(_));
+        std::iter::from_fn(move || {
+            let beyond = doc.as_bytes().get(PIECE..).filter(|_| divisible);
+            let space = beyond.and_then(|bytes| memchr::memchr2(b' ', b'\n', bytes));
+            let piece;
+            (piece, doc) = doc.split_at(space.map_or(doc.len(), |at| PIECE + at));
+            if space.is_some() {
+                interrupt::check();
+            }
+            (!piece.is_empty()).then_some(piece)
+        })
+    }
+
+    #[inline]
+    fn in_pieces(&self, doc: &str, mut work: impl FnMut(&mut Scratch)) {
         self.with_scratch(|scratch| {
-            while !doc.is_empty() {
-                let beyond = doc.as_bytes().get(PIECE..).filter(|_| divisible);
-                let space = beyond.and_then(|bytes| memchr::memchr2(b' ', b'\n', bytes));
-                let piece;
-                (piece, doc) = doc.split_at(space.map_or(doc.len(), |at| PIECE + at));
-                if space.is_some() {
-                    interrupt::check();
-                }
+            for piece in self.pieces(doc) {
                 self.find_words(piece, scratch);
                 work(scratch);
             }
