@@ -112,7 +112,8 @@ class Server(Installation):
             options |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
         return subprocess.Popen(
             command,
-            env={"PATH": os.defpath, "HOME": str(self.root), "LC_ALL": "C"} | (env or {}),
+            env={"PATH": os.defpath, "HOME": str(self.root), "LC_ALL": "C", "RUST_BACKTRACE": "1"}
+            | (env or {}),
             text=True,
             start_new_session=True,
             **options,

@@ -13,7 +13,7 @@ from tests.database import Database, unique
 # Without autovacuum, statistics and visibility change only when a test says so.
 SETTINGS = {"fsync": "off", "autovacuum": "off", "jit": "off", "statement_timeout": "5min"}
 
-CRASH = re.compile(r"terminated by signal|PANIC:|TRAP:")
+CRASH = re.compile(r"terminated by signal|PANIC:|TRAP:|tfidf panicked")
 
 
 def pytest_configure():

@@ -86,6 +86,7 @@ class Database:
         with pytest.raises(psycopg.DatabaseError) as failure:
             self.run(sql, *parameters)
         assert failure.value.sqlstate not in (None, "XX000"), f"not a user's error: {failure.value}"
+        assert "std::" not in wording(failure.value.diag), "a backtrace is for bugs"
         return failure.value.diag
 
     def force_parallel(self):

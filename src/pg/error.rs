@@ -1,11 +1,13 @@
 //! Words the core's errors, and raises them.
 
 use std::ffi::{c_char, c_int};
+use std::io::Write;
 
 use pgrx::PgSqlErrorCode::{self, *};
 use pgrx::pg_sys::panic::ErrorReport;
 
 use super::text;
+use crate::analysis::AnalyzerSettings;
 use crate::error::Error;
 use crate::scoring::Weighting;
 
@@ -75,6 +77,18 @@ impl Wording<*const c_char> {
     }
 }
 
+/// Tells our own bugs, which panic with a message, from the SQL errors that unwind as panics too.
+/// A bug is logged, in case it aborts. Only a bug gets the backtrace that `RUST_BACKTRACE` asks for.
+pub fn install_panic_hook() {
+    let note_backtrace = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if panic.payload_as_str().is_some() {
+            _ = writeln!(std::io::stderr(), "tfidf {panic}");
+            note_backtrace(panic);
+        }
+    }));
+}
+
 /// Raises an error from anywhere. An empty `detail` or `hint` is left out.
 pub fn report(code: PgSqlErrorCode, message: &str, detail: &str, hint: &str) -> ! {
     wording(code, message, detail, hint).unwind()
@@ -102,6 +116,12 @@ pub fn word(error: Error) -> Wording<String> {
             if what == "analyzer" && Weighting::parse(&name).is_ok() {
                 let hint = format!("That is a weighting: write weighting => '{}'.", name.trim());
                 return wording(INVALID, &message, &choices, &hint);
+            }
+            if what == "weighting"
+                && AnalyzerSettings::parse(&name).and_then(AnalyzerSettings::checked).is_ok()
+            {
+                let hint = "That is an analyzer: give it as analyzer => ..., or to tfidf_agg if you pass a model.";
+                return wording(INVALID, &message, &choices, hint);
             }
             wording(INVALID, &message, "", &choices)
         }
@@ -148,6 +168,9 @@ pub fn word(error: Error) -> Wording<String> {
                 "vector" => {
                     "A vector looks like {1:0.5,7:1.25}/8. Make it again with tfidf_vector."
                 }
+                "index condition" => {
+                    "Only plans use @~. Write tfidf_contains(term, doc), or tfidf(term, doc) > 0."
+                }
                 _ => "",
             },
         ),
@@ -175,7 +198,7 @@ pub fn word(error: Error) -> Wording<String> {
             "Pruning has lost the counts of some terms.",
             &format!("First {operation} the whole models, then prune the result."),
         ),
-        Error::NoNgrams => report(
+        Error::NoNgrams => wording(
             INVALID,
             "cannot find phrases in a model without n-grams",
             "",

@@ -26,6 +26,7 @@ pgrx::pg_module_magic!(name, version);
 
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {
+    error::install_panic_hook();
     crate::interrupt::set_hook(|| {
         pause::at("interrupt");
         pgrx::check_for_interrupts!();

@@ -59,6 +59,11 @@ def test_a_document_without_a_corpus_is_an_error_that_shows_the_model_form(sampl
     assert "tfidf_agg(" in sample.error(query).message_hint
 
 
+def test_swapped_arguments_are_pointed_out(sample):
+    assert "swapped" in sample.error("SELECT tfidf(body, 'red') FROM t").message_detail
+    assert "swapped" not in sample.error("SELECT tfidf('red', 'red mug') FROM t").message_detail
+
+
 @pytest.mark.parametrize(
     "statement",
     [

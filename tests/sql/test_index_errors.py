@@ -93,6 +93,10 @@ def test_the_planners_functions_refuse_what_sql_can_give_them(db, call):
     assert db.error(f"SELECT {call}").sqlstate[:2] in ("0A", "22", "42")
 
 
+def test_the_operator_that_plans_show_points_to_the_function(db):
+    assert "tfidf_contains" in db.error("SELECT id FROM t WHERE body @~ 'red'").message_hint
+
+
 def test_a_huge_document_is_indexed_and_can_be_cancelled(db):
     db.run("CREATE TABLE huge (body text); ALTER TABLE huge ALTER body SET STORAGE EXTERNAL")
     db.run(

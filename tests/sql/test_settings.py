@@ -9,6 +9,7 @@ from tests.database import wording
 BAD = [
     ("tfidf_tokens('x', 'englsh')", ["englsh", "english", "vietnamese"]),
     ("tfidf('x', body, 'bm25')", ["weighting =>"]),
+    ("tfidf('x', body, weighting => 'English')", ["analyzer =>"]),
     ("tfidf('x', body, weighting => 'okapi')", ["okapi", "bm25", "classic"]),
     ("tfidf_agg(body, 'englsh')", ["englsh"]),
     ("""tfidf_tokens('x', '{"stemm": true}')""", ["stemm", "ngrams"]),

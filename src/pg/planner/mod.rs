@@ -32,6 +32,8 @@ use self::timing::Moment;
 use super::error;
 use crate::error::Result;
 
+const SWAPPED: &str = "The first argument is a column and the document, which comes second, is not. Are they swapped?";
+
 fn no_corpus(cause: &str) -> ! {
     error::report(
         PgSqlErrorCode::ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -108,7 +110,11 @@ unsafe fn with_model(
         });
         let mut scope: Vec<_> = roots.map(|root| root.parse).collect();
         scope.reverse();
-        let corpus = trace::trace(doc, &scope).unwrap_or_else(|cause| no_corpus(cause));
+        let corpus = trace::trace(doc, &scope).unwrap_or_else(|cause| {
+            let seems_swapped =
+                cause == trace::NOT_A_COLUMN && pg_sys::contain_var_clause(arguments[0]);
+            no_corpus(if seems_swapped { SWAPPED } else { cause })
+        });
 
         // A subquery in an argument runs once, for the count and the call together.
         for argument in arguments.iter_mut().filter(|_| is_sure) {
