@@ -2,7 +2,7 @@
 //!
 //! | job | modules |
 //! |---|---|
-//! | an index and its pages | `relation`, `options`, `pages`, `scratch` |
+//! | an index and its pages | `relation`, `options`, `pages`, `wal`, `scratch` |
 //! | its table | `heap`, `rows`, `owner`, `snapshot` |
 //! | writing | `build`, `insert`, `vacuum` |
 //! | scans | `condition`, `request`, `scan`, `ranked`, `batches`, `visible` |
@@ -32,6 +32,7 @@ mod statistics;
 mod sweep;
 mod vacuum;
 mod visible;
+mod wal;
 
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, IndexAmRoutine};

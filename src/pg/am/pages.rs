@@ -1,7 +1,7 @@
 //! The index's pages, in shared buffers and under generic WAL.
 //!
 //! Layout: PostgreSQL's page header, then the core's bytes to the end of the block. The zeros that
-//! end a page are declared as its hole, which keeps them out of WAL and out of its comparisons.
+//! end a page are declared as its hole, which keeps them out of WAL.
 //!
 //! Nothing here has a `Drop`: after an error the transaction's abort frees pins and locks.
 
@@ -11,6 +11,7 @@ use std::{ptr, slice};
 use pgrx::pg_sys::{self, Buffer, ForkNumber, ReadBufferMode, Relation};
 
 use super::relation::Index;
+use super::wal::{self, Change, Image};
 use crate::index::{Info, Lock, Pages, Store};
 
 pub const BLOCK: usize = pg_sys::BLCKSZ as usize;
@@ -183,34 +184,27 @@ impl Pages for Buffers {
 
 impl Store for Buffers {
     fn update(&self, pages: &[u32], change: &mut dyn FnMut(&mut [&mut [u8]]) -> bool) {
-        const MOST: usize = 4;
         pages.iter().for_each(|&page| self.extend_to(page));
-        let mut buffers = [0; MOST];
-        let mut copies = [ptr::null_mut(); MOST];
-        let mut payloads: [&mut [u8]; MOST] = Default::default();
-        for (buffer, &page) in buffers.iter_mut().zip(pages) {
-            *buffer = self.pin(page, ReadBufferMode::RBM_NORMAL);
-        }
-        let buffers = &buffers[..pages.len()];
-        // SAFETY: each buffer is pinned, and locked before it is registered. The copies are the
-        // record's own, one for each of the distinct pages, and live until it is finished.
+        let buffers: Vec<_> =
+            pages.iter().map(|&page| self.pin(page, ReadBufferMode::RBM_NORMAL)).collect();
+        // SAFETY: each buffer is pinned, and locked before it is copied. A copy is a whole block.
         unsafe {
-            let record = pg_sys::GenericXLogStart(self.relation);
-            for (i, &buffer) in buffers.iter().enumerate() {
+            let copy = |&buffer: &Buffer| {
                 pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
-                let formatted = is_formatted(pg_sys::BufferGetPage(buffer));
-                let flags = if formatted { 0 } else { pg_sys::GENERIC_XLOG_FULL_IMAGE as i32 };
-                copies[i] = pg_sys::GenericXLogRegisterBuffer(record, buffer, flags);
-                if !formatted {
-                    pg_sys::PageInit(copies[i], BLOCK, 0);
+                let page = pg_sys::BufferGetPage(buffer);
+                let mut image = Box::new(Image(*page.cast()));
+                let is_whole = !is_formatted(page);
+                if is_whole {
+                    pg_sys::PageInit(image.0.as_mut_ptr().cast(), BLOCK, 0);
                 }
-                payloads[i] = payload(copies[i]);
-            }
-            if change(&mut payloads[..pages.len()]) {
-                copies[..pages.len()].iter().for_each(|&copy| mark_hole(copy));
-                pg_sys::GenericXLogFinish(record);
-            } else {
-                pg_sys::GenericXLogAbort(record);
+                Change { buffer, image, is_whole }
+            };
+            let mut changes: Vec<_> = buffers.iter().map(copy).collect();
+            let mut payloads: Vec<_> =
+                changes.iter_mut().map(|change| &mut change.image.0[HEADER..]).collect();
+            if change(&mut payloads) {
+                changes.iter_mut().for_each(|change| mark_hole(change.image.0.as_mut_ptr().cast()));
+                wal::apply(self.relation, &changes);
             }
             buffers.iter().for_each(|&buffer| pg_sys::UnlockReleaseBuffer(buffer));
         }
