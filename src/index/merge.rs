@@ -55,9 +55,7 @@ pub fn step(
     paused: Option<(Blob, Progress)>,
     budget: u64,
 ) -> Result<Step> {
-    let live_size = |input: &Segment| {
-        input.blob.size as f64 * f64::from(input.live_entries()) / f64::from(input.entries())
-    };
+    let live_size = |input: &Segment| input.blob.size as f64 * input.live_share();
     let (output, progress) = paused.unzip();
     let expected = inputs.iter().map(live_size).sum::<f64>() as u64;
     let mut out = Writer::new(space, output.unwrap_or_default(), expected);

@@ -145,6 +145,18 @@ impl Meta {
         owned.sort_unstable_by_key(|extent| extent.start);
         owned
     }
+
+    /// The free extents between the owned ones, and the page after the last.
+    pub fn gaps(&self) -> (Vec<Extent>, u32) {
+        let (mut gaps, mut end) = (Vec::new(), 0);
+        for extent in self.owned() {
+            if extent.start > end {
+                gaps.push(Extent { start: end, pages: extent.start - end });
+            }
+            end = end.max(extent.end());
+        }
+        (gaps, end)
+    }
 }
 
 fn body(page: &[u8]) -> Result<&[u8]> {

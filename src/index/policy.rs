@@ -8,7 +8,7 @@ const TIER: usize = 8;
 /// A vacuum rewrites a segment once one entry in this many is dead.
 const DEAD_SHARE: u32 = 8;
 /// The pages that a writer merges in one go. Unit tests take short steps, to pause often.
-pub const STEP_PAGES: u64 = if cfg!(test) { 48 } else { 256 };
+pub const STEP_PAGES: u64 = if cfg!(test) { 48 } else { 128 };
 /// The most segments of full size: memory yields to the room on the metapage.
 const MAX_FULL: u64 = 24;
 
@@ -17,8 +17,9 @@ pub struct Policy {
     /// The most entries that a merge takes on.
     pub max_entries: u64,
     max_inputs: usize,
-    /// The entries whose documents a writer can merge in one step.
-    step_entries: u64,
+    /// The most for a writer, which merges their documents in one step, and does so when the
+    /// file is at its fullest, before a vacuum.
+    writer_entries: u64,
 }
 
 impl Policy {
@@ -30,7 +31,7 @@ impl Policy {
         Self {
             max_entries: for_space.min(memory as u64 / 8).max(total / MAX_FULL),
             max_inputs: (memory / (16 * page_size)).clamp(TIER, 64),
-            step_entries,
+            writer_entries: (total / 6).clamp(step_entries / 4, step_entries),
         }
     }
 
@@ -38,7 +39,7 @@ impl Policy {
     pub fn for_writer(mut self, meta: &Meta) -> Option<Vec<Segment>> {
         let free = by_size(meta);
         if !meta.is_crowded() {
-            self.max_entries = self.max_entries.min(self.step_entries);
+            self.max_entries = self.max_entries.min(self.writer_entries);
         }
         let mut small = free.clone();
         small.retain(|segment| u64::from(segment.entries()) <= self.max_entries / 2);
@@ -52,7 +53,8 @@ impl Policy {
     }
 
     /// The next merge for a vacuum: as many of the smallest segments as repay rewriting the
-    /// largest of them, or else one with many dead entries.
+    /// largest of them, or else one with many dead entries. That goes first if the merge would grow
+    /// the file, as it makes room.
     pub fn for_vacuum(self, meta: &Meta) -> Option<Vec<Segment>> {
         let free = by_size(meta);
         let is_dirty =
@@ -64,8 +66,18 @@ impl Policy {
             })
         };
         let group = (1..=self.fitting(&free)).rev().map(|count| &free[..count]).find(repays);
-        let dirty = || free.iter().find(|segment| is_dirty(segment)).map(std::slice::from_ref);
-        group.or_else(dirty).map(<[_]>::to_vec)
+        let dirty = free.iter().find(|segment| is_dirty(segment)).map(std::slice::from_ref);
+        let room: u32 = meta.gaps().0.iter().map(|gap| gap.pages).sum();
+        let pages = |group: &[Segment]| {
+            group
+                .iter()
+                .map(|segment| segment.blob.pages() as f64 * segment.live_share())
+                .sum::<f64>()
+        };
+        let may_go_first = |group: &&[Segment]| {
+            pages(group) <= room.into() || dirty.is_none_or(|dirty| pages(dirty) >= pages(group))
+        };
+        group.filter(may_go_first).or(dirty).map(<[_]>::to_vec)
     }
 
     /// Cuts a build's runs into merges, and tells whether their outputs are as large as they get.

@@ -58,6 +58,10 @@ impl Segment {
         self.documents.entries
     }
 
+    pub fn live_share(&self) -> f64 {
+        f64::from(self.live_entries()) / f64::from(self.entries())
+    }
+
     pub fn live_entries(&self) -> u32 {
         self.entries() - self.dead_entries
     }

@@ -48,14 +48,7 @@ impl<'a> Space<'a> {
 /// Free pages, `left` at most: the tightest gap that holds them, else the widest that is worth an
 /// extent of a blob of `total` pages, else some past the last owner.
 pub fn find(meta: &Meta, left: u32, total: u32) -> Result<Extent> {
-    let mut gaps = Vec::new();
-    let mut end = 0;
-    for extent in meta.owned() {
-        if extent.start > end {
-            gaps.push(Extent { start: end, pages: extent.start - end });
-        }
-        end = end.max(extent.end());
-    }
+    let (gaps, end) = meta.gaps();
     let worthwhile = total / if meta.is_crowded() { 2 } else { 24 };
     let tightest = gaps.iter().filter(|gap| gap.pages >= left).min_by_key(|gap| gap.pages);
     let widest = gaps.iter().filter(|gap| gap.pages >= worthwhile).max_by_key(|gap| gap.pages);

@@ -69,7 +69,7 @@ pub fn merge_small(flush: Held, memory: usize) -> Result<bool> {
     let is_vacuuming = has_claims && meta.merge.is_none();
     let limit = match (is_vacuuming, meta.is_crowded()) {
         (false, _) => STEP_PAGES,
-        (true, false) => 2 * STEP_PAGES,
+        (true, false) => 4 * STEP_PAGES,
         (true, true) => u64::MAX,
     };
     if inputs.iter().map(|input| input.blob.pages()).sum::<u64>() > limit {
