@@ -4,9 +4,13 @@ A slow corner shows as a figure far from its neighbours.
 """
 
 import re
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
+
+import psycopg
 
 from benches import data
 from benches.bench import Bench
@@ -74,6 +78,13 @@ CALLS = [
     "m::text::tfidf_model",
     "m::jsonb::tfidf_model",
 ]
+CANCELLED = [
+    "tfidf_agg(body, 'english')",
+    "tfidf('water', body, weighting => 'sklearn')",
+    "tfidf_tokens(body)",
+    "tfidf_keyphrases(body, 'english')",
+    "tfidf_headline('water', body, 'english')",
+]
 
 
 def grid(bench: Bench, shape: str, cut: Callable[[list[str]], list[str]]) -> Iterator[Result]:
@@ -132,4 +143,23 @@ def megabytes(bench: Bench) -> Iterator[Result]:
     return grid(bench, "megabytes", cut)
 
 
-MEASUREMENTS = [one_row, titles, megabytes]
+def cancelling(bench: Bench) -> Iterator[Result]:
+    text = "\n".join(bench.texts)[: 10**8]
+    bench.run("CREATE TABLE huge (body text); ALTER TABLE huge ALTER body SET STORAGE EXTERNAL")
+    bench.run("INSERT INTO huge VALUES (%s)", [text])
+
+    def wait(query: str, seconds: float) -> float:
+        start = time.perf_counter()
+        with suppress(psycopg.errors.QueryCanceled):
+            bench.run(f"SET LOCAL statement_timeout = {seconds * 1000:.0f}; {query}")
+        return time.perf_counter() - start - seconds
+
+    for call in CANCELLED:
+        query = f"SELECT count(result) FROM (SELECT {call} AS result FROM huge OFFSET 0) results"
+        whole = best_time(partial(bench.run, query), runs=1)
+        longest = max(wait(query, whole * tenths / 10) for tenths in range(1, 10))
+        yield Result(f"the longest wait to cancel `{call}`", longest)
+    bench.run("DROP TABLE huge")
+
+
+MEASUREMENTS = [one_row, titles, megabytes, cancelling]

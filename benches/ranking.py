@@ -46,6 +46,9 @@ def top_ten(bench: Bench) -> Iterator[Result]:
     yield Result(work, ours, "s", "`ts_rank`", ts_rank, at_least=15, headline="Top 10, no index")
     reading = bench.time(f"SELECT sum(hashtext(body)) FROM {bench.docs}")
     yield Result(work, ours, "s", "`sum(hashtext(body))`", reading, "ratio", at_most=4)
+    stemmed = time("tfidf(%s, body, 'english', 'bm25')")
+    ts_rank = time("ts_rank(to_tsvector('english', body), plainto_tsquery('english', %s))")
+    yield Result(f"{work}, `english` and `bm25`", stemmed, "s", "`ts_rank`, `english`", ts_rank)
 
 
 def stored_model(bench: Bench) -> Iterator[Result]:
