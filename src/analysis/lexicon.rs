@@ -7,8 +7,8 @@ use crate::terms::{Copied, Queue, Term, TermTable};
 
 pub const POSSESSIVE: &[u8] = b"'s";
 
-/// The memo starts over at this many words, about 20 MB.
-const MEMO_WORDS: usize = 500_000;
+/// The memo starts over at this many bytes, which is more than half a million words.
+const MEMO_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, PartialEq, Default)]
 pub enum Rule {
@@ -81,7 +81,7 @@ impl Lexicon {
 
     /// Moves the words that wait to the front of `kept`, and returns how many are not dropped.
     fn look_up(&self, Memo { terms, long, queue, kept }: &mut Memo) -> usize {
-        if terms.len() >= MEMO_WORDS {
+        if terms.memory() + long.capacity() > MEMO_BYTES {
             (*terms, *long) = Default::default();
         }
         kept.resize(kept.len().max(queue.len()), Default::default());
@@ -98,6 +98,7 @@ impl Lexicon {
     /// Gives `with` the term for `word`, worked out afresh, unless it is dropped.
     pub fn term<T>(&self, word: Term, with: impl FnOnce(Term) -> T) -> Option<T> {
         if let Some(owner) = word.strip_suffix(POSSESSIVE).filter(|_| self.strips_possessives())
+            && !owner.is_empty()
             && self.rules.get(owner.into()) == Some(&Rule::Keep)
         {
             return Some(with(word.cut(owner.len())));

@@ -1,28 +1,21 @@
 //! Counts documents, and other models, into a model.
 
+mod output;
+mod stemming;
+
 use allocator_api2::alloc::Allocator;
 use allocator_api2::vec::Vec;
 
+use self::stemming::{Joined, Spelling};
 use super::algebra::{add, refuse_pruned};
-use super::{ARRAY_SPEC, Model, Totals, Writer, common_spec};
+use super::{ARRAY_SPEC, Model, Totals, common_spec};
 use crate::analysis::{Analyzer, Document, Query};
 use crate::error::{Error, Result};
-use crate::prefetch;
-use crate::terms::{Copied, Queue, Term, TermTable};
+use crate::terms::{Queue, Term, TermTable};
 
 const STAMP_BITS: u32 = 24;
 const STAMP_MASK: u64 = (1 << STAMP_BITS) - 1;
 const MAX_DOCS: u64 = u64::MAX >> STAMP_BITS;
-/// Opens a key that joins a term and a spelling. UTF-8 never has this byte.
-const JOINER: u8 = 0xff;
-/// The term of a stop word.
-const DROPPED: u32 = u32::MAX;
-/// With a word's id, stands for its term until it has been stemmed.
-const UNSTEMMED: u32 = 1 << 31;
-/// Stemming is quicker many words at a time, so this many occurrences wait for it.
-const BACKLOG: usize = 16 * 1024;
-/// While a term is written, the one this much further on is being fetched.
-const AHEAD: usize = 16;
 const SMALL: usize = 20_000;
 
 #[derive(Default)]
@@ -49,11 +42,6 @@ impl Tally {
     }
 }
 
-struct Spelling {
-    count: u64,
-    term: u32,
-}
-
 pub struct Counter<A: Allocator + Clone> {
     spec: Vec<u8, A>,
     /// Of what is in the tables.
@@ -62,8 +50,8 @@ pub struct Counter<A: Allocator + Clone> {
     /// Terms or words, with the stamps of their documents.
     queue: Queue<u32, A>,
     terms: TermTable<Tally, A>,
-    /// Keyed by a word, which leads to its term without stemming it again; or by [`JOINER`], term id
-    /// and spelling.
+    /// Keyed by a word, which leads to its term without stemming it again; or by a term and a
+    /// spelling, [`Joined`].
     spellings: TermTable<Spelling, A>,
     /// The term and the stamp of each word that `spellings` has counted and `terms` has not.
     backlog: Vec<(u32, u32), A>,
@@ -157,53 +145,11 @@ impl<A: Allocator + Clone> Counter<A> {
 
     /// Empties the queue, which has terms, or the words of an analyzer that stems.
     fn drain(&mut self, stemmer: Option<&Analyzer>) {
-        let Self { queue, terms, spellings, totals, backlog, .. } = self;
-        let Some(analyzer) = stemmer else {
-            totals.length += queue.len() as u64;
-            return queue.drain(terms, |_| Tally::default(), |_, tally, stamp| tally.see(stamp));
-        };
-        let (mut ids, mut end) = (spellings.len() as u32.., backlog.len());
-        if end == 0 {
-            self.unstemmed = ids.start;
+        if let Some(analyzer) = stemmer {
+            return self.count_words(analyzer);
         }
-        backlog.resize(end + queue.len(), (0, 0));
-        let new = |_: Term| Spelling { count: 0, term: UNSTEMMED | ids.next().unwrap_or(0) };
-        let slots = &mut backlog[..];
-        queue.drain(spellings, new, |_, spelling, stamp| {
-            spelling.count += 1;
-            // Every other word is a stop word, so a branch here would be a guess.
-            slots[end] = (spelling.term, stamp);
-            end += usize::from(spelling.term != DROPPED);
-        });
-        backlog.truncate(end);
-        if end >= BACKLOG {
-            self.clear_backlog(analyzer);
-        }
-    }
-
-    fn clear_backlog(&mut self, analyzer: &Analyzer) {
-        let (remember, first) = (self.is_small(), self.unstemmed);
-        let Self { queue, terms, spellings, totals, backlog, .. } = self;
-        let ids = first..spellings.len() as u32;
-        ids.clone().for_each(|id| spellings.value_mut(id).term = DROPPED);
-        let words = ids.map(|id| spellings.term(id));
-        analyzer.terms_of(words, remember, |number, term| queue.push(term, first + number as u32));
-        queue.drain(terms, |_| Tally::default(), |term, _, id| spellings.value_mut(id).term = term);
-        totals.length += backlog.len() as u64;
-        for (at, &(mut term, stamp)) in backlog.iter().enumerate() {
-            if let Some(ahead) = backlog.get(at + 4 * AHEAD) {
-                terms.prefetch_value(ahead.0);
-            }
-            if term & UNSTEMMED != 0 {
-                term = spellings.value(term & !UNSTEMMED).term;
-                if term == DROPPED {
-                    totals.length -= 1;
-                    continue;
-                }
-            }
-            terms.value_mut(term).see(stamp);
-        }
-        backlog.clear();
+        self.totals.length += self.queue.len() as u64;
+        self.queue.drain(&mut self.terms, |_| Tally::default(), |_, tally, stamp| tally.see(stamp));
     }
 
     /// Counts all that waits.
@@ -232,37 +178,6 @@ impl<A: Allocator + Clone> Counter<A> {
         for (term, &count) in query.terms().zip(&*counts).filter(|&(_, &count)| count > 0) {
             self.terms.entry(term).add(1, count.into());
         }
-    }
-
-    fn add_stemmed_ngrams(&mut self, analyzer: &Analyzer, text: &str) {
-        let (mut queue, mut long, mut joined) = (Queue::default(), Vec::new(), Joined::default());
-        let mut drain = |queue: &mut Queue<Copied>, long: &mut Vec<u8>| {
-            self.totals.length += queue.len() as u64;
-            queue.drain(
-                &mut self.terms,
-                |_| Tally::default(),
-                |id, tally, spelling| {
-                    tally.see(self.stamp);
-                    if !spelling.is_empty() {
-                        joined.push(id, &spelling.term(long), 1);
-                    }
-                },
-            );
-            joined.drain(&mut self.spellings);
-            long.clear();
-        };
-        analyzer.spelled_terms(text, |term, spelling| {
-            let spelling = if *spelling == *term {
-                Copied::default()
-            } else {
-                Copied::new(spelling, &mut long)
-            };
-            queue.push(term, spelling);
-            if queue.is_full() {
-                drain(&mut queue, &mut long);
-            }
-        });
-        drain(&mut queue, &mut long);
     }
 
     pub fn add_model(&mut self, model: &Model) -> Result<()> {
@@ -324,73 +239,5 @@ impl<A: Allocator + Clone> Counter<A> {
                 add(&Model::open(merged)?, &Model::open(&counted)?, memory)
             }
         }
-    }
-
-    fn write_tables<B: Allocator + Clone>(&self, memory: B) -> Result<Vec<u8, B>> {
-        // The spellings of each term as a linked list: `first` by term, `next` by spelling.
-        let lists = if self.spellings.is_empty() { 0 } else { self.terms.len() };
-        let mut first = allocator_api2::vec![in memory.clone(); None; lists];
-        let mut next = Vec::with_capacity_in(self.spellings.len(), memory.clone());
-        for (id, (_, spelling)) in (0u32..).zip(self.spellings.iter()) {
-            next.push(first.get_mut(spelling.term as usize).and_then(|first| first.replace(id)));
-        }
-        let mut spellings = std::vec::Vec::new();
-        let mut writer = Writer::new(self.spec(), self.totals, memory.clone());
-        let mut order = Vec::new_in(memory.clone());
-        order.extend(self.terms.sorted_ids());
-        let head = |id: u32| first.get(id as usize).copied().flatten();
-        for (at, &id) in order.iter().enumerate() {
-            if let Some((&near, &far)) =
-                order.get(at + AHEAD / 2).zip(order.get(at + AHEAD)).filter(|_| !self.is_small())
-            {
-                self.terms.prefetch(far);
-                prefetch::line(first.as_ptr().wrapping_add(far as usize));
-                prefetch::line(self.terms.term(near).as_ptr());
-                if let Some(spelling) = head(near) {
-                    self.spellings.prefetch(spelling);
-                    prefetch::line(&next[spelling as usize]);
-                }
-            }
-            let (term, tally) = (self.terms.term(id), self.terms.value(id));
-
-            let list = std::iter::successors(head(id), |&id| next[id as usize]).map(|id| {
-                let key = self.spellings.term(id).bytes();
-                let spelling = if key.first() == Some(&JOINER) { &key[5..] } else { key };
-                (spelling, self.spellings.value(id).count)
-            });
-            spellings.extend(list.filter(|&(spelling, _)| spelling != term.bytes()));
-            spellings.sort_unstable();
-            writer.push(
-                term,
-                tally.df_and_stamp >> STAMP_BITS,
-                tally.count,
-                spellings.drain(..),
-            )?;
-        }
-        writer.finish()
-    }
-}
-
-/// Spellings that wait to be counted, each under [`JOINER`] and its term.
-#[derive(Default)]
-struct Joined {
-    queue: Queue<(u32, u64)>,
-    key: std::vec::Vec<u8>,
-}
-
-impl Joined {
-    fn push(&mut self, term: u32, spelling: &[u8], count: u64) {
-        self.key.clear();
-        self.key.push(JOINER);
-        self.key.extend_from_slice(&term.to_le_bytes());
-        self.key.extend_from_slice(spelling);
-        self.queue.push(Term::new(&self.key), (term, count));
-    }
-
-    fn drain<A: Allocator + Clone>(&mut self, spellings: &mut TermTable<Spelling, A>) {
-        let new = |_: Term| Spelling { count: 0, term: DROPPED };
-        self.queue.drain(spellings, new, |_, spelling, (term, count)| {
-            *spelling = Spelling { count: spelling.count + count, term };
-        });
     }
 }
