@@ -44,7 +44,7 @@ impl Keywords {
         if !analyzer.stems() && analyzer.ngrams() == 1 {
             for keyword in best {
                 let term = weigher.term(&keyword);
-                row(&term, &term, keyword.weight);
+                row(&term, readable(&term).as_bytes(), keyword.weight);
             }
             return Ok(());
         }

@@ -21,10 +21,11 @@ pub use phrases::{Phrase, phrases};
 
 use crate::analysis::is_dictionary_script;
 
-/// A label as people write it. An n-gram has a space between its words, which Thai and Chinese do not.
-fn readable(label: &[u8]) -> Cow<'_, str> {
+/// A label as people write it. An n-gram has a space between its words, which Thai and Chinese do
+/// not, and folding has lost Greek's final sigma.
+pub fn readable(label: &[u8]) -> Cow<'_, str> {
     let label = String::from_utf8_lossy(label);
-    if label.is_ascii() || !label.contains(' ') {
+    if label.is_ascii() || !label.contains([' ', 'σ']) {
         return label;
     }
     let mut joined = String::with_capacity(label.len());
@@ -32,7 +33,10 @@ fn readable(label: &[u8]) -> Cow<'_, str> {
         if number > 0 && !are_unspaced(&joined, word) {
             joined.push(' ');
         }
-        joined.push_str(word);
+        match word.strip_suffix('σ').filter(|rest| rest.ends_with(char::is_alphabetic)) {
+            Some(rest) => joined.extend([rest, "ς"]),
+            None => joined.push_str(word),
+        }
     }
     joined.into()
 }

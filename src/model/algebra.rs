@@ -105,6 +105,13 @@ pub fn prune<A: Allocator + Clone>(
     let docs = model.totals().docs as f64;
     let least = limits.min_df.map_or(0.0, |df| if df < 1.0 { df * docs } else { df });
     let most = limits.max_df.map_or(docs, |df| if df <= 1.0 { df * docs } else { df });
+    // A share and a count may cross on a small corpus, but two of a kind only by mistake.
+    if let Some((min, max)) = limits.min_df.zip(limits.max_df)
+        && min > max
+        && (min < 1.0) == (max <= 1.0)
+    {
+        return Err(Error::bad_value("min_df", "must not be above max_df"));
+    }
     let within = model.entries().filter(|entry| (least..=most).contains(&(entry.df as f64)));
 
     // Ranks sort by falling count and then by term, and `cut` is the first that is left out.

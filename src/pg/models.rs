@@ -6,6 +6,7 @@ use super::model_argument::{ModelArgument, ModelRef};
 use super::rows::Rows;
 use super::text;
 use crate::error::Result;
+use crate::mining::readable;
 use crate::model::{self, Limits, Model};
 use crate::scoring::{self, Lookup, Weighting};
 
@@ -85,7 +86,8 @@ sql_function! {
             let terms = model.commonest(top.unwrap_or(usize::MAX), Context::current());
             for (feature, entry) in terms {
                 let idf = scoring::idf(weighting, model.totals(), entry.df);
-                push_row!(rows, entry.term, entry.label(), feature as i32, entry.df, entry.count, idf);
+                let label = readable(entry.label());
+                push_row!(rows, entry.term, &*label, feature as i32, entry.df, entry.count, idf);
             }
             Ok(())
         })?;

@@ -148,6 +148,11 @@ def test_text_as_other_programs_save_it_gives_the_same_terms(db, analyzer):
         ("'whitespace'", "a.b  c++", ["a.b", "c++"]),
         ("tfidf_analyzer('standard', lowercase => false)", "Red mug", ["Red", "mug"]),
         ("tfidf_analyzer('standard', stopwords => ARRAY['RED'])", "Red mug", ["mug"]),
+        (
+            "tfidf_analyzer(stopwords => '{e-mail,covid-19,c++}')",
+            "E-mail mail COVID-19, c++ c",
+            ["mail", "c"],
+        ),
         ("tfidf_analyzer('standard', pattern => '#[a-z]+')", "a #Mug b", ["#mug"]),
         (
             "tfidf_analyzer('standard', words => ARRAY['new york', 'new york city'])",

@@ -49,6 +49,20 @@ def test_keywords_are_the_terms_that_tfidf_scores_highest(db, analyzer, weightin
         assert db.rows(f"SELECT id, (k).* FROM (SELECT id, {call} AS k FROM d) s") == expected
 
 
+@pytest.mark.parametrize(
+    ("analyzer", "doc", "labels"),
+    [
+        ("tfidf_analyzer('thai', ngrams => 2)", "ไม่อร่อย", {"ไม่", "อร่อย", "ไม่อร่อย"}),
+        ("'standard'", "ΔΡΌΜΟΣ 3σ", {"δρόμος", "3σ"}),
+        ("tfidf_analyzer('greek', ngrams => 2)", "καλός δρόμος", {"καλός", "δρόμος", "καλός δρόμος"}),
+    ],
+)
+def test_every_function_labels_a_term_as_people_write_it(db, analyzer, doc, labels):
+    model = f"(SELECT tfidf_agg('{doc}', {analyzer}))"
+    for rows in f"tfidf_terms({model})", f"tfidf_keywords('{doc}', {model}, 'bm25')":
+        assert set(db.column(f"SELECT label FROM {rows}")) == labels
+
+
 def test_a_keyword_is_labelled_as_the_corpus_spells_it_or_else_as_the_document_does(db):
     corpus = ["businesses", "business", "business", "tea", "pot"]
     keywords = f"""SELECT term, label FROM tfidf_keywords('Businesses Batteries', {model("'english'")})"""

@@ -114,6 +114,8 @@ def test_ties_at_the_cut_go_by_byte_order_and_the_cut_by_occurrences(db):
         ("max_df => 1", "abcd"),
         ("max_df => 0.5", "cd"),
         ("min_df => 2, max_df => 3", "bc"),
+        ("min_df => 1, max_df => 1", "abcd"),
+        ("min_df => 3, max_df => 0.1", ""),
         ("min_df => NULL", "abcd"),
     ],
 )
@@ -186,6 +188,8 @@ def test_quotes_and_control_characters_survive_the_text_form(db):
         ("SELECT tfidf_subtract(plain, pruned) FROM m", "pruned"),
         ("SELECT tfidf_subtract(pruned, pruned) FROM m", "pruned"),
         ("SELECT tfidf_prune(plain, min_df => -1) FROM m", "min_df"),
+        ("SELECT tfidf_prune(plain, min_df => 5, max_df => 2) FROM m", "above max_df"),
+        ("SELECT tfidf_prune(plain, min_df => 0.9, max_df => 0.1) FROM m", "above max_df"),
         ("SELECT tfidf_prune(plain, max_df => 'NaN') FROM m", "max_df"),
         ("SELECT tfidf_prune(plain, max_terms => -1) FROM m", "max_terms"),
         ("SELECT tfidf_terms(plain, top => -1) FROM m", "top"),

@@ -85,8 +85,13 @@ impl Analyzer {
         let text = folded.text();
         let is_word = words.len() == 1 && range(words[0]).len() == text.len();
         let is_phrase = match rule {
-            // Only whole words are dropped, and scikit-learn drops single tokens alone.
-            Some(Rule::Drop) => text.contains(' ') && !self.folding.python,
+            // scikit-learn drops single tokens alone.
+            Some(Rule::Drop) if self.folding.python => false,
+            // Only whole words are dropped, so a Thai stop word is never cut out of another word.
+            Some(Rule::Drop) => {
+                text.contains(' ')
+                    || !(is_word || words.is_empty() || text.contains(is_dictionary_script))
+            }
             _ => !is_word || text.contains(is_dictionary_script),
         };
         if is_phrase {

@@ -172,8 +172,9 @@ pub unsafe fn check_privileges(query: &mut Query) {
                         PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
                         &format!("permission denied for {kind} {name}"),
                         "Without a model, the corpus is the whole column, read with your own privileges.",
-                        "Use a model subquery written in the view, such as (SELECT tfidf_agg(body) FROM t), \
-                         a model kept in a materialized view, or a security_barrier view.",
+                        "If you may read it only through a view, use a model subquery written in the view, \
+                         such as (SELECT tfidf_agg(body) FROM t), a model kept in a materialized view, \
+                         or a security_barrier view.",
                     );
                 }
             }
