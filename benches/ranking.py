@@ -65,15 +65,17 @@ def stored_model(bench: Bench) -> Iterator[Result]:
 def first_call(bench: Bench) -> Iterator[Result]:
     table = bench.load_texts("three", ["a red kettle", "ฉันกินข้าว", "điện thoại"])
 
-    def two_calls() -> list[float]:
+    def two_calls(analyzer: str) -> list[float]:
         with bench.connect() as connection:
             # Any first query fills the server's own caches.
             connection.execute(f"SELECT length(body), (SELECT count(*) FROM {table}) FROM {table}")
-            query = f"SELECT tfidf('red', body) FROM {table}"
+            query = f"SELECT tfidf('red', body, '{analyzer}') FROM {table}"
             return [best_time(lambda: connection.execute(query), runs=1) for _ in range(2)]
 
-    first, second = map(statistics.median, zip(*(two_calls() for _ in range(15)), strict=True))
-    yield Result("first call on a new connection", first, "s", "second", second, "difference", at_most=2e-3)
+    for analyzer in "standard", "vietnamese":
+        first, second = map(statistics.median, zip(*(two_calls(analyzer) for _ in range(15)), strict=True))
+        work = f"first call on a new connection, `{analyzer}`"
+        yield Result(work, first, "s", "second", second, "difference", at_most=2e-3)
 
 
 def memory(bench: Bench) -> Iterator[Result]:

@@ -48,8 +48,18 @@ impl Phrases {
         let in_words: usize = words.iter().map(|&word| range(word).len()).sum();
         self.has_symbols |= in_words + phrase.matches(' ').count() < phrase.len();
         self.has_dictionary_script |= phrase.contains(is_dictionary_script);
-        for (count, atom) in self.atoms(phrase, words, &mut buffers.atoms).iter().enumerate() {
-            let end = atom[1] as usize;
+        let atoms = self.atoms(phrase, words, &mut buffers.atoms);
+        self.add_prefixes(phrase, atoms.iter().map(|atom| atom[1] as usize));
+    }
+
+    /// A quicker [`Self::add`], for a phrase that is only words of letters with a space between them.
+    pub fn add_plain(&mut self, phrase: &str) {
+        let spaces = phrase.bytes().enumerate().filter(|&(_, byte)| byte == b' ');
+        self.add_prefixes(phrase, spaces.map(|(at, _)| at).chain([phrase.len()]));
+    }
+
+    fn add_prefixes(&mut self, phrase: &str, ends: impl Iterator<Item = usize>) {
+        for (count, end) in ends.enumerate() {
             if count == 0 {
                 self.first_hashes.push(self.table.hash(phrase[..end].into()));
             }

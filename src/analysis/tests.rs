@@ -107,6 +107,16 @@ fn a_match_in_one_piece_of_a_long_document_has_the_whole_length() {
     }
 }
 
+#[test]
+fn the_vietnamese_list_is_folded_and_plain() {
+    let analyzer = Analyzer::parse("standard").unwrap();
+    for word in lists::vietnamese_words() {
+        let mut syllables = Vec::new();
+        analyzer.terms(word, |term| syllables.push(term.to_vec()));
+        assert!(syllables.len() > 1 && syllables.join(&b' ') == word.as_bytes(), "{word}");
+    }
+}
+
 const SPECS: [&str; 7] = [
     "standard",
     "turkish",

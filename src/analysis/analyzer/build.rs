@@ -52,7 +52,12 @@ impl Analyzer {
             scratch: Cell::default(),
         };
         if preset == Preset::Vietnamese {
-            analyzer.learn(lists::vietnamese_words(), None);
+            // The list is folded already, which spares a connection's first query a millisecond.
+            if settings.pattern.is_none() && !style.unaccent {
+                lists::vietnamese_words().for_each(|word| analyzer.phrases.add_plain(word));
+            } else {
+                analyzer.learn(lists::vietnamese_words(), None);
+            }
         }
         match &settings.stopwords {
             Some(list) => analyzer.learn(list.iter().map(String::as_str), Some(Rule::Drop)),
