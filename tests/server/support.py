@@ -61,9 +61,14 @@ def compare(db, query="w1 w5 w40", weighting="bm25", limit=40, where="true"):
     indexed, scanned = (where.format(query=query, body=body) for body in ("body", "body || ''"))
     sql = COMPARISON.format(query=query, weighting=weighting, limit=limit, indexed=indexed, scanned=scanned)
     scans_before, found, scans_after, expected = db.row(sql)
-    assert [score for _, score in found] == [score for _, score in expected[:limit]], sql
-    assert dict(found).items() <= dict(expected).items(), sql
-    assert len(dict(found)) == len(found), sql
+
+    def report():
+        state = db.row("SELECT pg_is_in_recovery(), current_setting('transaction_isolation')")
+        return f"{sql}\nfound {found[:20]}\nexpected {expected[:20]}\non a standby, isolation: {state}"
+
+    assert [score for _, score in found] == [score for _, score in expected[:limit]], report()
+    assert dict(found).items() <= dict(expected).items(), report()
+    assert len(dict(found)) == len(found), report()
     return scans_before == scans_after
 
 

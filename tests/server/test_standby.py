@@ -17,6 +17,7 @@ from tests.server.support import (
     create,
     info,
     paused,
+    waiting,
 )
 
 
@@ -89,6 +90,34 @@ def test_an_index_built_concurrently_does_not_serve_an_older_snapshot(pair):
     compare(standby, limit=3000, where="tfidf_contains('w1', {body})")
     standby.run("COMMIT")
     assert_exact(standby)
+
+
+def test_an_index_that_is_retired_after_planning_does_not_serve_a_newer_snapshot(pair):
+    """A concurrent drop or reindex waits for the primary's queries alone before it stops the inserts."""
+    db, standby = pair
+    db.run(
+        """CREATE FUNCTION planned() RETURNS int IMMUTABLE LANGUAGE plpgsql
+           AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN 40; END'"""
+    )
+    # An open snapshot keeps the primary from pruning its catalogs, which would cancel the query.
+    db.session().run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    replay(db, standby)
+    ranking = "SELECT tfidf('w1 w5', body) FROM t ORDER BY 1 DESC LIMIT "
+    gate, first, second = standby.session(), db.session(), db.session()
+    gate.run("SELECT pg_advisory_lock(1)")
+    first.run("BEGIN; LOCK t IN ACCESS SHARE MODE")
+    with (
+        waiting(standby, ranking + "planned()", gate.close) as query,
+        waiting(db.session(), "DROP INDEX CONCURRENTLY t_body", lambda: (first.close(), second.close())),
+    ):
+        second.run("BEGIN; LOCK t IN ACCESS SHARE MODE")
+        first.run("COMMIT")
+        is_ready = "SELECT indisready FROM pg_index WHERE indexrelid = 't_body'::regclass"
+        wait_until(lambda: not db.value(is_ready), "the index to be retired")
+        add(db, 5000, 200)
+        replay(db, standby)
+        gate.close()
+        assert query.result().fetchall() == db.rows(ranking + "40")
 
 
 def test_a_standby_promoted_in_the_middle_of_a_merge_finishes_it(pair):

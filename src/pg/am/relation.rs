@@ -208,8 +208,9 @@ impl Index {
 
     /// Whether the index has an entry for the very text of each row that `snapshot` sees.
     ///
-    /// One built over updated rows has only their newest text. And a build waits for the primary's
-    /// snapshots alone, so on a standby it may lack rows that an older snapshot still sees.
+    /// One built over updated rows has only their newest text. And concurrent commands wait for the
+    /// primary's queries alone. So on a standby a new index may lack rows that an older snapshot
+    /// still sees, and a planned one may have stopped getting rows before the snapshot was taken.
     ///
     /// # Safety
     /// `snapshot` is a live MVCC snapshot.
@@ -222,12 +223,14 @@ impl Index {
             if !(*snapshot).takenDuringRecovery {
                 return !self.catalog().indcheckxmin || sees((*self.0).rd_indextuple);
             }
+            // Replay announced any such stop before it committed a row that the index lacks.
+            pg_sys::AcceptInvalidationMessages();
             // REINDEX changes this row alone.
             let cache = pg_sys::SysCacheIdentifier::RELOID as i32;
             let class = pg_sys::SearchSysCache1(cache, (*self.0).rd_id.into());
             let sees_class = sees(class);
             pg_sys::ReleaseSysCache(class);
-            sees_class && sees((*self.0).rd_indextuple)
+            sees_class && sees((*self.0).rd_indextuple) && self.catalog().indisready
         }
     }
 
