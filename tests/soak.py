@@ -98,6 +98,9 @@ def is_recovery_conflict(cluster, db, error):
     """Whether replay ended the query or the session, as it may."""
     if "conflict with recovery" in str(error):
         return True
+    # PostgreSQL's planner lists a table's indexes and then opens them, and replay can drop one between.
+    if "could not open relation with OID" in str(error):
+        return (cluster.data / "standby.signal").exists()
     return db and f"[{db.pid}] FATAL:  terminating connection due to conflict" in cluster.log()
 
 

@@ -92,6 +92,21 @@ def test_an_index_built_concurrently_does_not_serve_an_older_snapshot(pair):
     assert_exact(standby)
 
 
+def keep_catalog_rows(db):
+    """Holds a snapshot on the primary: replay of its pruning of the catalogs would cancel a query."""
+    db.session().run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+
+
+def test_an_index_that_is_dropped_during_planning_is_passed_over(pair):
+    db, standby = pair
+    keep_catalog_rows(db)
+    replay(db, standby)
+    with paused(standby, "indexes-after-listing", compare) as query:
+        db.run("DROP INDEX CONCURRENTLY t_body")
+        replay(db, standby)
+    assert not query.result(), "only a scan can answer"
+
+
 def test_an_index_that_is_retired_after_planning_does_not_serve_a_newer_snapshot(pair):
     """A concurrent drop or reindex waits for the primary's queries alone before it stops the inserts."""
     db, standby = pair
@@ -99,8 +114,7 @@ def test_an_index_that_is_retired_after_planning_does_not_serve_a_newer_snapshot
         """CREATE FUNCTION planned() RETURNS int IMMUTABLE LANGUAGE plpgsql
            AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN 40; END'"""
     )
-    # An open snapshot keeps the primary from pruning its catalogs, which would cancel the query.
-    db.session().run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    keep_catalog_rows(db)
     replay(db, standby)
     ranking = "SELECT tfidf('w1 w5', body) FROM t ORDER BY 1 DESC LIMIT "
     gate, first, second = standby.session(), db.session(), db.session()

@@ -19,7 +19,7 @@ use crate::analysis::{Analyzer, REVISION};
 use crate::index::{self, Error, Statistics, View};
 use crate::interrupt;
 use crate::pg::planner::nodes::ids;
-use crate::pg::{analyzers, error, text};
+use crate::pg::{analyzers, error, pause, text};
 
 /// An index of ours, which stays open and locked while this is used.
 #[derive(Clone, Copy)]
@@ -75,14 +75,19 @@ impl Index {
         }
     }
 
-    /// The indexes of every kind on a relation.
-    pub fn all_on(table: Oid) -> Vec<Oid> {
+    /// Lists and locks the indexes of every kind on a relation.
+    pub fn all_on(table: Oid) -> impl Iterator<Item = Oid> {
         // SAFETY: the relation is open while its list is copied.
         unsafe {
             let relation = pg_sys::relation_open(table, pg_sys::AccessShareLock as i32);
             let indexes = ids(pg_sys::RelationGetIndexList(relation));
             pg_sys::relation_close(relation, pg_sys::NoLock as i32);
-            indexes
+            pause::at("indexes-after-listing");
+            // Replay of a concurrent drop does not wait for a lock on the table.
+            indexes.into_iter().filter(|&id| {
+                pg_sys::LockRelationOid(id, pg_sys::AccessShareLock as i32);
+                pg_sys::get_rel_relkind(id) != 0
+            })
         }
     }
 
@@ -111,7 +116,7 @@ impl Index {
         if fits(self) {
             return Some(catalog.indexrelid);
         }
-        Self::all_on(catalog.indrelid).into_iter().find(|&id| Self::with(id, is_twin).is_some())
+        Self::all_on(catalog.indrelid).find(|&id| Self::with(id, is_twin).is_some())
     }
 
     pub fn as_ptr(self) -> Relation {

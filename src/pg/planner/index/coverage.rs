@@ -72,6 +72,6 @@ pub unsafe fn index_on(
                 && wanted.may_be_in(index))
             .then_some(())
         };
-        Index::all_on(table).into_iter().find(|&id| Index::with(id, fits).is_some())
+        Index::all_on(table).find(|&id| Index::with(id, fits).is_some())
     }
 }
