@@ -103,15 +103,15 @@ pub fn prune<A: Allocator + Clone>(
         }
     }
     let docs = model.totals().docs as f64;
-    let least = limits.min_df.map_or(0.0, |df| if df < 1.0 { df * docs } else { df });
-    let most = limits.max_df.map_or(docs, |df| if df <= 1.0 { df * docs } else { df });
+    // Each limit, and whether it is a share.
+    let min = limits.min_df.map(|df| (df, df < 1.0));
+    let max = limits.max_df.map(|df| (df, df <= 1.0));
     // A share and a count may cross on a small corpus, but two of a kind only by mistake.
-    if let Some((min, max)) = limits.min_df.zip(limits.max_df)
-        && min > max
-        && (min < 1.0) == (max <= 1.0)
-    {
+    if min.zip(max).is_some_and(|(min, max)| min.1 == max.1 && min.0 > max.0) {
         return Err(Error::bad_value("min_df", "must not be above max_df"));
     }
+    let count = |(df, is_share)| if is_share { df * docs } else { df };
+    let (least, most) = (min.map_or(0.0, count), max.map_or(docs, count));
     let within = model.entries().filter(|entry| (least..=most).contains(&(entry.df as f64)));
 
     // Ranks sort by falling count and then by term, and `cut` is the first that is left out.
