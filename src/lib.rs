@@ -1,6 +1,7 @@
 //! Exact TF-IDF and BM25 inside PostgreSQL. `docs/architecture.md` has the map.
 
 pub mod analysis;
+pub mod budget;
 pub mod error;
 pub mod index;
 pub mod interrupt;

@@ -6,6 +6,7 @@
 use super::canonical::Style;
 use super::fold::{Folded, Folding};
 use super::{Span, range};
+use crate::budget::Footprint;
 use crate::interrupt;
 use crate::terms::{Term, TermTable};
 
@@ -55,5 +56,12 @@ impl AccentedStops {
                 self.as_written.get(written.text().into()).is_none()
             }
         }
+    }
+}
+
+impl Footprint for AccentedStops {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.suspects.memory() + self.as_written.memory()
     }
 }

@@ -9,6 +9,7 @@ use icu_normalizer::ComposingNormalizer;
 use super::canonical::{Style, canonical, unaccent};
 use super::chars::{Info, Kind};
 use super::mend::{self, Role};
+use crate::budget::Footprint;
 use crate::interrupt;
 
 /// Follows the text, so that a word or a block of 64 bytes can be loaded from any place in it.
@@ -224,4 +225,11 @@ fn next_suspect(bytes: &[u8], mut at: usize, folding: Folding) -> Option<usize> 
         b'\t'..=b'\r' => folding.collapse,
         byte => folding.collapse & (byte == b' ') & (bytes.get(at + 1) == Some(&b' ')),
     })
+}
+
+impl Footprint for Folded {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.text.capacity() + self.shifts.bytes()
+    }
 }

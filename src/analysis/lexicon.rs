@@ -2,6 +2,7 @@
 
 use frostem::{Algorithm, Stemmer};
 
+use crate::budget::Footprint;
 use crate::interrupt;
 use crate::terms::{Copied, Queue, Term, TermTable};
 
@@ -80,10 +81,11 @@ impl Lexicon {
     }
 
     /// Moves the words that wait to the front of `kept`, and returns how many are not dropped.
-    fn look_up(&self, Memo { terms, long, queue, kept }: &mut Memo) -> usize {
-        if terms.memory() + long.capacity() > MEMO_BYTES {
-            (*terms, *long) = Default::default();
+    fn look_up(&self, memo: &mut Memo) -> usize {
+        if memo.bytes() > MEMO_BYTES {
+            (memo.terms, memo.long) = Default::default();
         }
+        let Memo { terms, long, queue, kept } = memo;
         kept.resize(kept.len().max(queue.len()), Default::default());
         let mut count = 0;
         let new = |word: Term| self.term(word, |term| Copied::new(term, long)).unwrap_or_default();
@@ -114,5 +116,12 @@ impl Lexicon {
             _ => "".into(),
         };
         Some(with(if stem.is_empty() { word } else { stem.as_bytes().into() }))
+    }
+}
+
+impl Footprint for Memo {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.terms.memory() + self.long.capacity()
     }
 }

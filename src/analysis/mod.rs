@@ -21,7 +21,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use analyzer::{Analyzer, Token};
+pub use analyzer::{Analyzer, Placed, Token};
 pub use canonical::stand_ins;
 pub use lists::stopwords;
 pub use phrases::is_dictionary_script;

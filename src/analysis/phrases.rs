@@ -7,6 +7,7 @@
 use super::chars::{Info, Kind};
 use super::lexicon::POSSESSIVE;
 use super::{Span, range, span};
+use crate::budget::Footprint;
 use crate::interrupt;
 use crate::terms::{Term, TermTable};
 
@@ -22,6 +23,8 @@ pub struct Phrases {
     /// A bit for each hash of a phrase's first atom. Few are set, so most words stop here.
     openers: Vec<u64>,
     first_hashes: Vec<u32>,
+    /// The bytes of the longest phrase.
+    pub longest: usize,
     has_symbols: bool,
     has_dictionary_script: bool,
     /// Whether a phrase may end in "'s", which stemming then takes off.
@@ -59,6 +62,7 @@ impl Phrases {
     }
 
     fn add_prefixes(&mut self, phrase: &str, ends: impl Iterator<Item = usize>) {
+        self.longest = self.longest.max(phrase.len());
         for (count, end) in ends.enumerate() {
             if count == 0 {
                 self.first_hashes.push(self.table.hash(phrase[..end].into()));
@@ -189,4 +193,11 @@ impl Phrases {
 fn is_combining(c: char) -> bool {
     let info = Info::of(c);
     info.kind() == Kind::Mark || info.kind() == Kind::Dictionary && !info.is_alphanumeric()
+}
+
+impl Footprint for Phrases {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.table.memory() + self.openers.bytes()
+    }
 }

@@ -3,6 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::{Analyzer, Document};
+use crate::budget::Footprint;
 use crate::terms::{Term, TermTable};
 
 /// Up to this many terms are first looked for as substrings, which rules out most documents.
@@ -139,5 +140,12 @@ impl Query {
             }
         };
         u32::try_from(length + u64::from(left_out)).unwrap_or(u32::MAX)
+    }
+}
+
+impl Footprint for Query {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.terms.memory() + self.finders.bytes()
     }
 }

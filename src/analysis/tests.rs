@@ -177,3 +177,29 @@ fn places_are_in_the_original_text() {
     Analyzer::parse("standard").unwrap().tokens(text, |token| found.push(&text[token.place]));
     assert_eq!(found, ["ＡＢ", "ﬁne\u{200b}ly", "khoe\u{309}", "เเมว", "กิน", "İz"]);
 }
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(300))]
+
+    #[test]
+    fn placing_words_in_stretches_finds_the_tokens_of_the_whole_text(
+        doc in "(Teas|the|u.s|3.5|C\\+\\+|ada|king|½|e\u{301}|กินข้าว|y|tế|sức khỏe|猫が|[ ,.'\n]| {1,90}){0,300}",
+        spec in prop::sample::select(&[
+            "standard", "english", "whitespace", "sklearn_tokens", "thai",
+            r#"{"preset":"vietnamese","unaccent":true}"#,
+            r#"{"words":["c++","ada king","the, the king"]}"#,
+        ][..]),
+    ) {
+        let analyzer = Analyzer::parse(spec).unwrap();
+        let (mut whole, mut placed) = (Vec::new(), Vec::new());
+        analyzer.tokens(&doc, |token| whole.push((token.place, token.term.to_vec())));
+        let (mut words, mut rest) = (Vec::new(), 0);
+        while rest < doc.len() {
+            rest = analyzer.placed_words(&doc, rest, words.len(), |found| match found {
+                Placed::Word(place) => words.push(place),
+                Placed::Term(word, term) => placed.push((words[word].clone(), term.to_vec())),
+            });
+        }
+        prop_assert_eq!(placed, whole);
+    }
+}

@@ -1,6 +1,7 @@
 //! Documents gathered in memory, and their inversion into a segment.
 //!
 //! A document is a stretch of *cells*, `term id << 8 | count`. A count over 255 takes several.
+//! Only the last document can have terms whose ids do not fit a cell. Those are just counted.
 //! Inversion is a counting sort of the cells by term, with the doc in place of the term id.
 
 use super::blob::{Blob, Writer};
@@ -16,10 +17,13 @@ use crate::terms::{Term, TermTable};
 
 /// A term id or a doc must fit a cell.
 const MAX_ID: usize = 1 << 24;
+/// The terms that have cells. Unit tests give cells to few, to meet the others.
+const TERMS_WITH_CELLS: usize = if cfg!(test) { 1 << 13 } else { MAX_ID };
 const MAX_COUNT: u32 = 0xff;
 
 #[derive(Default)]
 struct Seen {
+    /// For a term without cells, its count.
     cells: u32,
     /// One more than the place of the term's last cell.
     end: u32,
@@ -57,12 +61,15 @@ impl Batch {
 
     /// Whether the next document might overflow a cell.
     pub fn is_full(&self) -> bool {
-        self.terms.len().max(self.entries.len()) >= MAX_ID / 2 || self.cells.len() >= 1 << 30
+        self.terms.len() >= TERMS_WITH_CELLS / 2
+            || self.entries.len() >= MAX_ID / 2
+            || self.cells.len() >= 1 << 30
     }
 
     pub fn add(&mut self, tid: Tid, doc: Option<&str>, analyzer: &Analyzer) -> Result<()> {
         let Some(doc) = doc else {
-            return self.end_entry(tid, NULL_LENGTH);
+            self.end_entry(tid, NULL_LENGTH);
+            return Ok(());
         };
         let start = self.cells.len() as u32;
         let mut length = 0_u64;
@@ -73,7 +80,8 @@ impl Batch {
         if length >= NULL_LENGTH.into() {
             return Err(Error::Limit("a document has too many terms"));
         }
-        self.end_entry(tid, length as u32)
+        self.end_entry(tid, length as u32);
+        Ok(())
     }
 
     /// Counts an occurrence in the document whose cells begin at `start`.
@@ -83,6 +91,8 @@ impl Batch {
         let seen = self.terms.value_mut(id);
         if seen.end > start && self.cells[seen.end as usize - 1] & MAX_COUNT < MAX_COUNT {
             self.cells[seen.end as usize - 1] += 1;
+        } else if id as usize >= TERMS_WITH_CELLS {
+            seen.cells += 1;
         } else {
             self.cells.push(id << 8 | 1);
             *seen = Seen { cells: seen.cells + 1, end: self.cells.len() as u32 };
@@ -96,12 +106,8 @@ impl Batch {
         self.cells.push(id << 8 | u32::from(count));
     }
 
-    pub fn end_entry(&mut self, tid: Tid, length: u32) -> Result<()> {
-        if self.terms.len() > MAX_ID {
-            return Err(Error::Limit("a document has too many distinct terms"));
-        }
+    pub fn end_entry(&mut self, tid: Tid, length: u32) {
         self.entries.push(Entry { tid, length, end: self.cells.len() as u32 });
-        Ok(())
     }
 
     /// The `nth` entry's TID, length and cells.
@@ -132,11 +138,14 @@ impl Batch {
         let ranges = self.entries.iter().map(|entry| TidRange::of(entry.tid));
         let range = ranges.fold(TidRange::EMPTY, TidRange::union);
         let mut tables = DocumentsWriter::new(&mut out, self.len() as u32, range);
-        let mut docs = vec![0; self.len()];
+        let (mut docs, mut last_doc) = (vec![0; self.len()], 0);
         for (&key, doc) in by_length.iter().zip(0..) {
             let entry = &self.entries[nth_of(key)];
             tables.push(entry.length, entry.tid)?;
             docs[key as u32 as usize] = doc;
+            if nth_of(key) + 1 == self.len() {
+                last_doc = doc;
+            }
         }
         for (&nth, doc) in order.iter().zip(docs) {
             tables.push_pair(self.entries[nth as usize].tid, doc)?;
@@ -147,11 +156,15 @@ impl Batch {
         let mut postings = PostingsWriter::default();
         let mut dictionary = DictionaryWriter::default();
         for id in self.terms.sorted_ids() {
-            let end = ends[id as usize] as usize;
-            let cells = &inverted[end - self.terms.value(id).cells as usize..end];
-            for same_doc in cells.chunk_by(|a, b| a >> 8 == b >> 8) {
-                let count = same_doc.iter().map(|cell| cell & MAX_COUNT).sum();
-                postings.push(&mut out, same_doc[0] >> 8, count)?;
+            let size = self.terms.value(id).cells;
+            if let Some(&end) = ends.get(id as usize) {
+                let cells = &inverted[(end - size) as usize..end as usize];
+                for same_doc in cells.chunk_by(|a, b| a >> 8 == b >> 8) {
+                    let count = same_doc.iter().map(|cell| cell & MAX_COUNT).sum();
+                    postings.push(&mut out, same_doc[0] >> 8, count)?;
+                }
+            } else {
+                postings.push(&mut out, last_doc, size)?;
             }
             let list = postings.finish(&mut out)?;
             dictionary.push(&mut out, &self.terms.term(id), list)?;
@@ -163,7 +176,7 @@ impl Batch {
     /// The cells by term and then doc, and where each term's end. `order` gives each doc's entry.
     fn invert(&self, order: impl Iterator<Item = usize>) -> (Vec<u32>, Vec<u32>) {
         let mut total = 0;
-        let mut next: Vec<u32> = (self.terms.iter())
+        let mut next: Vec<u32> = (self.terms.iter().take(TERMS_WITH_CELLS))
             .map(|(_, seen)| {
                 total += seen.cells;
                 total - seen.cells

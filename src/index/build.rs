@@ -1,7 +1,7 @@
 //! Building an index within a memory budget.
 //!
 //! Each time memory fills, the batch becomes a segment in a scratch file. At the end those are
-//! merged into the index's own file, which so has no free page.
+//! merged into the index's own file, which so has no free page but the spare ones.
 
 use std::cell::Cell;
 
@@ -75,6 +75,9 @@ impl<'a> Builder<'a> {
         let next_id = next_page.get().into();
         let mut meta =
             Meta { build_id: self.build_id, next_id, label, segments, ..Meta::default() };
+        let blank = vec![0; self.pages.page_size()];
+        let spare = (next_page.get()..).take(meta.spare_pages(blank.len()) as usize);
+        spare.for_each(|page| self.pages.write(page, &blank));
         let mut page = vec![0; self.pages.metapage_size()];
         meta.encode(&mut page)?;
         self.pages.write(0, &page);

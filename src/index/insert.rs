@@ -1,6 +1,7 @@
 //! Adding one entry, and the share of upkeep that falls to its writer.
 
 use super::batch::Batch;
+use super::pending::Appended;
 use super::space::{Held, Space};
 use super::store::{Lock, Store, pause};
 use super::{Result, Tid, pending, upkeep};
@@ -8,8 +9,6 @@ use crate::analysis::Analyzer;
 
 /// Every query reads the pending pages, so they are flushed once this many are full.
 const FLUSH_PAGES: usize = 16;
-/// From here on a writer waits for the flush lock.
-const MAX_PENDING_PAGES: usize = 128;
 
 /// Buffers that are reused from one entry to the next.
 #[derive(Default)]
@@ -37,6 +36,7 @@ impl Inserter {
             self.append(store, memory)?
         } else {
             Held::wait(store, Lock::Flush, |flush| {
+                upkeep::relieve_metapage(flush, memory)?;
                 let segment = batch.write(Space::Shared(flush))?;
                 pause(store, "insert-before-publish");
                 flush.publish(|meta| meta.segments.push(segment.clone()))?;
@@ -49,13 +49,18 @@ impl Inserter {
     /// Returns whether a large merge is due.
     fn append(&self, store: &dyn Store, memory: usize) -> Result<bool> {
         let flush = |flush| {
+            upkeep::relieve_metapage(flush, memory)?;
             upkeep::flush_sealed(flush, FLUSH_PAGES)?;
             upkeep::merge_small(flush, memory)
         };
-        match pending::append(store, &self.record)?.unwrap_or(0) {
-            ..=FLUSH_PAGES => Ok(false),
-            MAX_PENDING_PAGES.. => Held::wait(store, Lock::Flush, flush),
-            _ => Ok(Held::attempt(store, Lock::Flush, flush)?.unwrap_or(false)),
+        loop {
+            match pending::append(store, &self.record)? {
+                Appended::ToTail | Appended::ToNewPage(..=FLUSH_PAGES) => return Ok(false),
+                Appended::ToNewPage(_) => {
+                    return Ok(Held::attempt(store, Lock::Flush, flush)?.unwrap_or(false));
+                }
+                Appended::No => Held::wait(store, Lock::Flush, flush)?,
+            };
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Layout: magic, version, checksum of the body and size of the body, 4 bytes each; then the body,
 //! a [`Meta`] record. A page that it does not name is free, so no page can leak.
 
-use super::blob::{Blob, Extent};
+use super::blob::{self, Blob, Extent};
 use super::codec::{self, Codec, checksum, fixed, record};
 use super::pending::Slot;
 use super::segment::Segment;
@@ -13,6 +13,8 @@ use super::{Error, Result, ensure};
 pub const VERSION: u32 = 1;
 const MAGIC: &[u8; 4] = b"tfid";
 const HEADER: usize = 16;
+/// Half of the page.
+const CROWDED: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Meta {
@@ -116,9 +118,20 @@ impl Meta {
         body
     }
 
-    /// Whether the record fills so much of the page that writers should shrink it.
+    /// Whether the record fills so much of the page that writers must shrink it. The rest is for
+    /// pending pages, reservations, and the bitmaps that a vacuum adds.
     pub fn is_crowded(&self) -> bool {
-        self.body().len() > 4096
+        self.body().len() > CROWDED
+    }
+
+    /// The free pages that a vacuum may need to mark dead entries: twice each segment's bitmap,
+    /// since the old one goes only after the new one is written, and a flush of the pending pages,
+    /// whose segment has a bitmap too.
+    pub fn spare_pages(&self, page_size: usize) -> u32 {
+        let entries_in_a_page = 8 * (page_size - blob::HEADER) as u32;
+        let bitmap = |segment: &Segment| segment.entries().div_ceil(entries_in_a_page);
+        let flush = if self.pending.is_empty() { 0 } else { self.pending.len() as u32 + 1 };
+        2 * (self.segments.iter().map(bitmap).sum::<u32>() + flush)
     }
 
     pub fn new_id(&mut self) -> u64 {

@@ -81,6 +81,8 @@ pub enum Error {
     Stale,
     /// The format cannot hold this.
     Limit(&'static str),
+    /// The file cannot grow.
+    NoRoom,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -93,6 +95,7 @@ impl fmt::Display for Error {
                 write!(f, "the format version is {found}, not {}", meta::VERSION)
             }
             Self::Stale => f.write_str("the index changed while it was read"),
+            Self::NoRoom => f.write_str("its file cannot grow"),
         }
     }
 }

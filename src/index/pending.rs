@@ -19,6 +19,8 @@ use crate::interrupt;
 use crate::terms::Term;
 
 const MALFORMED: &str = "a pending page is malformed";
+/// However many writers there are, the metapage lists no more.
+const MAX_PAGES: usize = 128;
 const USED: usize = 8;
 const SEALED: usize = 10;
 const SUM: usize = HEADER;
@@ -112,8 +114,15 @@ pub fn encode(batch: &Batch, page_size: usize, record: &mut Vec<u8>) -> bool {
     record.len() <= page_size - RECORDS
 }
 
-/// Appends a record. If that took a new page, returns how many are now pending.
-pub fn append(store: &dyn Store, record: &[u8]) -> Result<Option<usize>> {
+pub enum Appended {
+    ToTail,
+    /// With how many pages are now pending.
+    ToNewPage(usize),
+    /// The pending pages must be flushed first.
+    No,
+}
+
+pub fn append(store: &dyn Store, record: &[u8]) -> Result<Appended> {
     loop {
         interrupt::check();
         let tail = Meta::tail(store)?;
@@ -121,25 +130,29 @@ pub fn append(store: &dyn Store, record: &[u8]) -> Result<Option<usize>> {
         if let Some(tail) = tail
             && tail.append_or_seal(store, Some(record))?
         {
-            return Ok(None);
+            return Ok(Appended::ToTail);
         }
-        if let Some(pages) = add_page(store, tail, record)? {
-            return Ok(Some(pages));
+        if let Some(appended) = add_page(store, tail, record)? {
+            return Ok(appended);
         }
     }
 }
 
 /// Starts a page with `record` after the sealed `tail`, unless another writer gets in first.
-fn add_page(store: &dyn Store, tail: Option<Slot>, record: &[u8]) -> Result<Option<usize>> {
+fn add_page(store: &dyn Store, tail: Option<Slot>, record: &[u8]) -> Result<Option<Appended>> {
     let mut meta = Meta::read(store)?;
     if meta.pending.first() != tail.as_ref() {
         return Ok(None);
     }
-    let (sequence, page) = (meta.sequence, space::find(&meta, 1, 1)?.start);
-    let slot = Slot { page, id: meta.new_id() };
+    if meta.pending.len() >= MAX_PAGES {
+        return Ok(Some(Appended::No));
+    }
+    let (sequence, extent) = (meta.sequence, space::find(&meta, 1, 1)?);
+    space::grow_for(store, &meta, extent)?;
+    let slot = Slot { page: extent.start, id: meta.new_id() };
     meta.pending.insert(0, slot);
     pause(store, "insert-before-page");
-    let is_added = store::update(store, &[0, page], |pages| {
+    let is_added = store::update(store, &[0, slot.page], |pages| {
         if Meta::decode(pages[0], store.page_size())?.sequence != sequence {
             return Ok(false);
         }
@@ -149,7 +162,7 @@ fn add_page(store: &dyn Store, tail: Option<Slot>, record: &[u8]) -> Result<Opti
         sign(pages[1]);
         push(pages[1], record)
     })?;
-    Ok(is_added.then_some(meta.pending.len()))
+    Ok(is_added.then_some(Appended::ToNewPage(meta.pending.len())))
 }
 
 pub struct Entry {

@@ -37,19 +37,24 @@ impl Policy {
 
     /// The next merge for a writer: the lowest tier that has filled.
     pub fn for_writer(mut self, meta: &Meta) -> Option<Vec<Segment>> {
+        self.max_entries = self.max_entries.min(self.writer_entries);
+        self.lowest_full_tier(by_size(meta))
+    }
+
+    /// The next merge when the metapage is crowded: a full tier, or else the smallest segments.
+    /// `None` if a vacuum has claimed nearly all, whose own merges will make room.
+    pub fn for_crowding(self, meta: &Meta) -> Option<Vec<Segment>> {
         let free = by_size(meta);
-        if !meta.is_crowded() {
-            self.max_entries = self.max_entries.min(self.writer_entries);
-        }
-        let mut small = free.clone();
-        small.retain(|segment| u64::from(segment.entries()) <= self.max_entries / 2);
-        small.sort_by_key(tier);
-        let mut tiers = small.chunk_by(|a, b| tier(a) == tier(b));
-        match tiers.find(|tier| tier.len() >= TIER) {
-            Some(tier) => Some(tier[..self.fitting(&tier[..TIER])].to_vec()),
-            None => (meta.is_crowded() && free.len() >= 2)
-                .then(|| free[..TIER.min(free.len())].to_vec()),
-        }
+        let smallest = free.get(..TIER).map(<[_]>::to_vec);
+        self.lowest_full_tier(free).or(smallest)
+    }
+
+    fn lowest_full_tier(self, mut segments: Vec<Segment>) -> Option<Vec<Segment>> {
+        segments.retain(|segment| u64::from(segment.entries()) <= self.max_entries / 2);
+        segments.sort_by_key(tier);
+        let mut tiers = segments.chunk_by(|a, b| tier(a) == tier(b));
+        let tier = tiers.find_map(|tier| tier.get(..TIER))?;
+        Some(tier[..self.fitting(tier)].to_vec())
     }
 
     /// The next merge for a vacuum: as many of the smallest segments as repay rewriting the

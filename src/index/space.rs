@@ -1,4 +1,7 @@
 //! Where new pages come from: the end of a file being built, or gaps between the owned extents.
+//!
+//! Writers keep the file longer than what they own, by the pages that a vacuum needs to mark dead
+//! entries. So a full disk stops them and not the vacuum, which is what frees room.
 
 use std::cell::Cell;
 
@@ -15,13 +18,15 @@ pub enum Space<'a> {
     /// A file with one writer and no readers yet, and its first unused page.
     Private(&'a dyn Pages, &'a Cell<u32>),
     Shared(Held<'a>),
+    /// As `Shared`, but it may use up the spare pages.
+    Spare(Held<'a>),
 }
 
 impl<'a> Space<'a> {
     pub fn pages(self) -> &'a dyn Pages {
         match self {
             Self::Private(pages, _) => pages,
-            Self::Shared(held) => held.store,
+            Self::Shared(held) | Self::Spare(held) => held.store,
         }
     }
 
@@ -32,7 +37,12 @@ impl<'a> Space<'a> {
                 let start = next.replace(next.get().checked_add(1).ok_or(TOO_LARGE)?);
                 Ok((Extent { start, pages: 1 }, start.into()))
             }
-            Self::Shared(Held { store, lock }) => {
+            Self::Shared(held) => {
+                let meta = Meta::read(held.store)?;
+                grow_for(held.store, &meta, find(&meta, left, total)?)?;
+                Self::Spare(held).reserve(left, total)
+            }
+            Self::Spare(Held { store, lock }) => {
                 let mut reserved = (Extent::default(), 0);
                 Meta::change(store, |meta| {
                     reserved = (find(meta, left, total)?, meta.new_id());
@@ -45,6 +55,16 @@ impl<'a> Space<'a> {
     }
 }
 
+/// Makes the file hold `extent`, and the spare pages after the last owner.
+pub fn grow_for(store: &dyn Store, meta: &Meta, extent: Extent) -> Result<()> {
+    /// What the first pending page, or one more small segment, adds to the spare pages.
+    const NEW_SPARE: u32 = 4;
+    let end = meta.gaps().1.max(extent.end());
+    let pages =
+        end.checked_add(meta.spare_pages(store.page_size()) + NEW_SPARE).ok_or(TOO_LARGE)?;
+    if store.grow_to(pages) { Ok(()) } else { Err(Error::NoRoom) }
+}
+
 /// Free pages, `left` at most: the tightest gap that holds them, else the widest that is worth an
 /// extent of a blob of `total` pages, else some past the last owner.
 pub fn find(meta: &Meta, left: u32, total: u32) -> Result<Extent> {
@@ -52,7 +72,7 @@ pub fn find(meta: &Meta, left: u32, total: u32) -> Result<Extent> {
     let worthwhile = total / if meta.is_crowded() { 2 } else { 24 };
     let tightest = gaps.iter().filter(|gap| gap.pages >= left).min_by_key(|gap| gap.pages);
     let widest = gaps.iter().filter(|gap| gap.pages >= worthwhile).max_by_key(|gap| gap.pages);
-    // Whoever reserves next may have to extend the file across these pages, so they are few.
+    // The file grows by these pages at once, and the blob may need fewer, so they are few.
     let beyond = Extent { start: end, pages: worthwhile.max(STEP_PAGES as u32) };
     let gap = tightest.or(widest).unwrap_or(&beyond);
     let extent = Extent { start: gap.start, pages: gap.pages.min(left) };

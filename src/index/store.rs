@@ -36,6 +36,9 @@ pub trait Store: Pages {
     /// `change` once. If it returns true its changes are made atomically; otherwise none is.
     fn update(&self, pages: &[u32], change: &mut dyn FnMut(&mut [&mut [u8]]) -> bool);
 
+    /// Makes the file at least this long. If it cannot, it returns false or unwinds.
+    fn grow_to(&self, pages: u32) -> bool;
+
     /// Waits for `lock`. If the caller unwinds, the host releases it.
     fn lock(&self, lock: Lock);
 

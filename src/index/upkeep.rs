@@ -18,20 +18,24 @@ use super::{Result, ensure};
 /// Flushes the pending pages before the newest, if there are `at_least` of them.
 pub fn flush_sealed(flush: Held, at_least: usize) -> Result<()> {
     let slots = Meta::read(flush.store)?.pending;
-    if slots.len() > at_least { flush_pages(flush, &slots[1..]) } else { Ok(()) }
+    if slots.len() > at_least {
+        flush_pages(flush, &slots[1..], Space::Shared(flush))
+    } else {
+        Ok(())
+    }
 }
 
-/// Flushes every entry that is pending now.
+/// Flushes every entry that is pending now, for a vacuum: into the spare pages if need be.
 pub fn flush_all(flush: Held) -> Result<()> {
     let slots = Meta::read(flush.store)?.pending;
     let Some(tail) = slots.first() else {
         return Ok(());
     };
     tail.seal(flush.store)?;
-    flush_pages(flush, &slots)
+    flush_pages(flush, &slots, Space::Spare(flush))
 }
 
-fn flush_pages(flush: Held, slots: &[Slot]) -> Result<()> {
+fn flush_pages(flush: Held, slots: &[Slot], space: Space) -> Result<()> {
     let pending = Pending::read(flush.store, slots)?;
     pause(flush.store, "flush-after-read");
     let mut batch = Batch::default();
@@ -40,10 +44,10 @@ fn flush_pages(flush: Held, slots: &[Slot]) -> Result<()> {
             let (term, count) = cell?;
             batch.add_term(term, count);
         }
-        batch.end_entry(entry.tid, entry.length)?;
+        batch.end_entry(entry.tid, entry.length);
     }
     ensure(batch.len() > 0, "a pending page is empty")?;
-    let segment = batch.write(Space::Shared(flush))?;
+    let segment = batch.write(space)?;
     pause(flush.store, "flush-before-publish");
     flush.publish(|meta| {
         meta.pending.retain(|slot| !slots.contains(slot));
@@ -67,19 +71,31 @@ pub fn merge_small(flush: Held, memory: usize) -> Result<bool> {
     };
     // A vacuum may keep the merge lock for long, and segments must not pile up meanwhile.
     let is_vacuuming = has_claims && meta.merge.is_none();
-    let limit = match (is_vacuuming, meta.is_crowded()) {
-        (false, _) => STEP_PAGES,
-        (true, false) => 4 * STEP_PAGES,
-        (true, true) => u64::MAX,
-    };
+    let limit = if is_vacuuming { 4 * STEP_PAGES } else { STEP_PAGES };
     if inputs.iter().map(|input| input.blob.pages()).sum::<u64>() > limit {
         return Ok(true);
     }
-    verify(store, &inputs)?;
-    let merged = merge::whole(store, &inputs, Space::Shared(flush))?;
-    pause(store, "small-merge-before-publish");
-    flush.publish(|meta| replace(meta, &inputs, &merged))?;
-    Ok(false)
+    merge_unclaimed(flush, &inputs).map(|()| false)
+}
+
+/// For a writer that is about to add a segment: merges, however long that takes, until the metapage
+/// has room. So writers can never add segments faster than they are merged.
+pub fn relieve_metapage(flush: Held, memory: usize) -> Result<()> {
+    loop {
+        let meta = Meta::read(flush.store)?;
+        let choose = || policy(flush.store, &meta, memory).for_crowding(&meta);
+        match meta.is_crowded().then(choose).flatten() {
+            Some(inputs) => merge_unclaimed(flush, &inputs)?,
+            None => return Ok(()),
+        }
+    }
+}
+
+fn merge_unclaimed(flush: Held, inputs: &[Segment]) -> Result<()> {
+    verify(flush.store, inputs)?;
+    let merged = merge::whole(flush.store, inputs, Space::Shared(flush))?;
+    pause(flush.store, "small-merge-before-publish");
+    flush.publish(|meta| replace(meta, inputs, &merged))
 }
 
 /// Takes one step of a large merge, unless that would mean waiting.

@@ -1,11 +1,13 @@
 //! Marking entries dead, and compacting afterwards. Both hold the merge lock throughout.
+//!
+//! Marking needs only the spare pages. Merging needs more, and is given up where there is no room.
 
 use super::blob::Blob;
 use super::meta::Meta;
 use super::segment::Segment;
 use super::space::{Held, Space};
 use super::store::{Lock, Store, pause};
-use super::{Result, Tid, ensure, upkeep};
+use super::{Error, Result, Tid, ensure, upkeep};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Deleted {
@@ -13,7 +15,7 @@ pub struct Deleted {
     pub remaining: u64,
 }
 
-/// Asks about every live entry, and marks the dead ones all at once, moving the epoch.
+/// Asks about every live entry and marks the dead ones, moving the epoch.
 /// `is_dead` runs with no page locked and without the flush lock.
 pub fn bulk_delete(store: &dyn Store, is_dead: &mut dyn FnMut(Tid) -> bool) -> Result<Deleted> {
     Held::wait(store, Lock::Merge, |merge| {
@@ -28,20 +30,30 @@ pub fn bulk_delete(store: &dyn Store, is_dead: &mut dyn FnMut(Tid) -> bool) -> R
         })?;
         pause(store, "vacuum-after-claim");
 
-        let mut deleted = Deleted::default();
-        for segment in &mut claimed {
-            deleted.removed += u64::from(mark(merge, segment, is_dead)?);
+        let (mut deleted, mut marked, mut removed) = (Deleted::default(), Vec::new(), 0);
+        let count = claimed.len();
+        for (nth, mut segment) in claimed.into_iter().enumerate() {
+            removed += u64::from(mark(merge, &mut segment, is_dead)?);
             deleted.remaining += u64::from(segment.live_entries());
+            marked.push(segment);
+            // A bitmap takes less of the metapage once it is no longer a reservation.
+            if nth + 1 == count || Meta::read(store)?.is_crowded() {
+                publish_marks(merge, &std::mem::take(&mut marked), removed > 0)?;
+                deleted.removed += std::mem::take(&mut removed);
+            }
         }
-        pause(store, "vacuum-before-publish");
-        merge.publish(|meta| {
-            meta.segments.retain(|segment| !upkeep::is_among(segment, &claimed));
-            meta.segments
-                .extend(claimed.iter().filter(|segment| segment.live_entries() > 0).cloned());
-            meta.epoch += u64::from(deleted.removed > 0);
-        })?;
         pause(store, "vacuum-after-publish");
         Ok(deleted)
+    })
+}
+
+/// Puts the `marked` segments, which have no claim, in place of the claimed ones.
+fn publish_marks(merge: Held, marked: &[Segment], has_removed: bool) -> Result<()> {
+    pause(merge.store, "vacuum-before-publish");
+    merge.publish(|meta| {
+        meta.segments.retain(|segment| !upkeep::is_among(segment, marked));
+        meta.segments.extend(marked.iter().filter(|segment| segment.live_entries() > 0).cloned());
+        meta.epoch += u64::from(has_removed);
     })
 }
 
@@ -65,14 +77,15 @@ fn mark(merge: Held, segment: &mut Segment, is_dead: &mut dyn FnMut(Tid) -> bool
     segment.tally = tally;
     segment.dead_entries += removed;
     if removed > 0 && segment.live_entries() > 0 {
-        segment.dead = Blob::write(Space::Shared(merge), &dead.0)?;
+        segment.dead = Blob::write(Space::Spare(merge), &dead.0)?;
     }
     Ok(removed)
 }
 
 /// Flushes, finishes a paused merge, merges small segments, rewrites those with many dead
-/// entries, and frees the pages that failed writers left reserved.
-pub fn tidy(store: &dyn Store, memory: usize) -> Result<()> {
+/// entries, and frees the pages that failed writers left reserved. Returns whether there was room
+/// for all of that.
+pub fn tidy(store: &dyn Store, memory: usize) -> Result<bool> {
     Held::wait(store, Lock::Merge, |merge| {
         finish_paused(merge)?;
         Held::wait(store, Lock::Flush, upkeep::flush_all)?;
@@ -82,13 +95,29 @@ pub fn tidy(store: &dyn Store, memory: usize) -> Result<()> {
             if !Held::wait(store, Lock::Flush, |flush| upkeep::claim(flush, choose))? {
                 break;
             }
-            upkeep::merge_claimed(merge, u64::MAX)?;
+            if !merge_or_give_up(merge)? {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
     })
 }
 
 fn finish_paused(merge: Held) -> Result<()> {
     let is_paused = Meta::read(merge.store)?.merge.is_some();
-    if is_paused { upkeep::merge_claimed(merge, u64::MAX) } else { Ok(()) }
+    if is_paused { merge_or_give_up(merge).map(drop) } else { Ok(()) }
+}
+
+/// Merges the claimed segments. If there is no room for that, frees its output and returns false.
+fn merge_or_give_up(merge: Held) -> Result<bool> {
+    match upkeep::merge_claimed(merge, u64::MAX) {
+        Err(Error::NoRoom | Error::Limit(_)) => {
+            merge.publish(|meta| {
+                meta.merge = None;
+                meta.segments.iter_mut().for_each(|segment| segment.is_claimed = false);
+            })?;
+            Ok(false)
+        }
+        result => result.map(|()| true),
+    }
 }

@@ -10,6 +10,7 @@ use super::meta::Meta;
 use super::pending::Pending;
 use super::store::Pages;
 use super::{Error, Result};
+use crate::budget::Footprint;
 use crate::interrupt;
 
 /// Planning, statistics and the scan each ask for a query's terms, so the last few are kept.
@@ -116,6 +117,11 @@ impl View {
         }
     }
 
+    /// How many pages without an owner the file should have, for a vacuum on a full disk.
+    pub fn spare_pages(&self, pages: &dyn Pages) -> u64 {
+        self.meta.spare_pages(pages.page_size()).into()
+    }
+
     /// The segments' live entries, and the pending ones that `counts` accepts by their place.
     pub(super) fn tally(&self, counts: impl Fn(usize) -> bool) -> Tally {
         let mut tally = Tally::default();
@@ -179,4 +185,11 @@ impl View {
 /// The lists that the `nth` segment has for some terms.
 pub(super) fn lists_in(nth: usize, terms: &[Rc<Found>]) -> Vec<List> {
     terms.iter().filter_map(|found| found.lists[nth]).collect()
+}
+
+impl Footprint for View {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.pending.size() + self.pending.entries.bytes() + self.meta.segments.bytes()
+    }
 }

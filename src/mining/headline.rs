@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::are_unspaced;
-use crate::analysis::{Analyzer, Query};
+use crate::analysis::{Analyzer, Placed, Query};
 use crate::error::{Error, Result};
 use crate::interrupt;
 
@@ -27,13 +27,38 @@ struct Match {
     weight: u32,
 }
 
-/// Buffers that are reused from row to row.
+/// The last matches, as many as lie within `max_words` words.
+#[derive(Default)]
+struct Window {
+    /// In `Headlines::matches`.
+    matches: Range<usize>,
+    /// How many distinct terms they have, and the sum of those terms' weights.
+    terms: u32,
+    weight: u64,
+}
+
+/// The earliest best window so far. The best has the most distinct terms, then the longest ones,
+/// then the most matches.
+#[derive(Default)]
+struct Best {
+    merit: (u32, u64, usize),
+    /// From its first match to its last.
+    words: Range<usize>,
+    is_written: bool,
+}
+
+/// Buffers that are reused from row to row. They hold only the part of the document that was read
+/// last, and the best passage so far.
 #[derive(Default)]
 pub struct Headlines {
-    /// Where every word is, stop words too.
+    /// Where each word is, stop words too, after the first `forgotten`.
     words: Vec<Range<u32>>,
+    forgotten: usize,
     matches: Vec<Match>,
+    window: Window,
+    /// The window's matches of each term.
     counts: Vec<u32>,
+    best: Best,
     text: String,
 }
 
@@ -49,56 +74,99 @@ impl Headlines {
     ) -> Result<&str> {
         self.words.clear();
         self.matches.clear();
-        analyzer.placed_words(
-            doc,
-            |place| self.words.push(place.start as u32..place.end as u32),
-            |word, term| {
-                let found = query.position(term).map(|position| position as u32);
-                let (word, weight) = (word as u32, term.len() as u32);
-                self.matches.extend(found.map(|term| Match { word, term, weight }));
-            },
-        );
-        let matched = self.best_matches(query, max_words);
-        let words = self.surround(doc, matched, max_words);
-        self.write(doc, words, markup)?;
-        Ok(&self.text)
-    }
-
-    /// The words from the first to the last match of the earliest best window. The best has the most
-    /// distinct terms, then the longest ones, then the most matches.
-    fn best_matches(&mut self, query: &Query, max_words: usize) -> Range<usize> {
         self.counts.clear();
         self.counts.resize(query.len(), 0);
-        let (mut best, mut best_words) = ((0, 0, 0), 0..0);
-        let (mut first, mut terms, mut weight) = (0, 0, 0u64);
-        for (last, entering) in self.matches.iter().enumerate() {
+        (self.forgotten, self.window, self.best) = Default::default();
+        let max_words = max_words.min(u32::MAX as usize);
+        // A passage reaches this far to both sides of its first match, with a word to spare.
+        let reach = max_words + 1;
+        let mut rest = 0;
+        loop {
+            rest = analyzer.placed_words(doc, rest, self.word_count(), |placed| match placed {
+                Placed::Word(place) => self.words.push(place.start as u32..place.end as u32),
+                Placed::Term(word, term) => {
+                    let found = query.position(term).map(|position| position as u32);
+                    let (word, weight) = (word as u32, term.len() as u32);
+                    self.matches.extend(found.map(|term| Match { word, term, weight }));
+                }
+            });
+            self.slide_window(max_words);
+            let is_last = rest == doc.len();
+            if !is_last && self.words.len() < 4 * reach {
+                continue;
+            }
+            let is_settled = is_last || self.best.words.start + reach <= self.word_count();
+            if is_settled && !std::mem::replace(&mut self.best.is_written, true) {
+                let words = self.surround(doc, self.best.words.clone(), max_words);
+                self.write(doc, words, markup)?;
+            }
+            if is_last {
+                return Ok(&self.text);
+            }
+            self.forget_before(self.word_count() - 2 * reach);
+        }
+    }
+
+    /// The words read so far.
+    fn word_count(&self) -> usize {
+        self.forgotten + self.words.len()
+    }
+
+    fn place(&self, word: usize) -> Range<usize> {
+        let place = &self.words[word - self.forgotten];
+        place.start as usize..place.end as usize
+    }
+
+    /// Moves the window over the new matches, and notes the best place for it.
+    fn slide_window(&mut self, max_words: usize) {
+        for last in self.window.matches.end..self.matches.len() {
             interrupt::check_every(last);
+            let entering = self.matches[last];
             let count = &mut self.counts[entering.term as usize];
             *count += 1;
             if *count == 1 {
-                (terms, weight) = (terms + 1, weight + u64::from(entering.weight));
+                self.window.terms += 1;
+                self.window.weight += u64::from(entering.weight);
             }
-            while (entering.word - self.matches[first].word) as usize >= max_words {
-                let leaving = self.matches[first];
-                let count = &mut self.counts[leaving.term as usize];
-                *count -= 1;
-                if *count == 0 {
-                    (terms, weight) = (terms - 1, weight - u64::from(leaving.weight));
-                }
-                first += 1;
-            }
-            if (terms, weight, last - first) > best {
-                best = (terms, weight, last - first);
-                best_words = self.matches[first].word as usize..entering.word as usize + 1;
+            self.window.matches.end += 1;
+            let end = entering.word as usize + 1;
+            self.start_window_at(end.saturating_sub(max_words));
+            let Window { matches, terms, weight } = &self.window;
+            let merit = (*terms, *weight, matches.len());
+            if merit > self.best.merit {
+                let words = self.matches[matches.start].word as usize..end;
+                self.best = Best { merit, words, is_written: false };
             }
         }
-        best_words
+    }
+
+    /// Takes the matches before word number `word` out of the window.
+    fn start_window_at(&mut self, word: usize) {
+        let matches = self.matches[self.window.matches.clone()].iter();
+        for leaving in matches.take_while(|found| (found.word as usize) < word) {
+            let count = &mut self.counts[leaving.term as usize];
+            *count -= 1;
+            if *count == 0 {
+                self.window.terms -= 1;
+                self.window.weight -= u64::from(leaving.weight);
+            }
+            self.window.matches.start += 1;
+        }
+    }
+
+    fn forget_before(&mut self, word: usize) {
+        self.start_window_at(word);
+        self.words.drain(..word - self.forgotten);
+        self.forgotten = word;
+        let old = self.matches.partition_point(|found| (found.word as usize) < word);
+        self.matches.drain(..old);
+        self.window.matches = self.window.matches.start - old..self.matches.len();
     }
 
     /// Widens `matched` to `max_words` words, from the start of a sentence if one is in reach.
     fn surround(&self, doc: &str, matched: Range<usize>, max_words: usize) -> Range<usize> {
-        if self.words.len() <= max_words {
-            return 0..self.words.len();
+        if self.word_count() <= max_words {
+            return 0..self.word_count();
         }
         let spare = max_words - matched.len();
         // Leaves a quarter of the spare words to follow the last match.
@@ -106,9 +174,9 @@ impl Headlines {
         let sentence =
             (earliest..=matched.start).rev().find(|&word| self.opens_sentence(doc, word));
         let start = sentence.unwrap_or_else(|| {
-            matched.start.saturating_sub(spare / 2).min(self.words.len() - max_words)
+            matched.start.saturating_sub(spare / 2).min(self.word_count() - max_words)
         });
-        start..self.words.len().min(start + max_words)
+        start..self.word_count().min(start + max_words)
     }
 
     fn opens_sentence(&self, doc: &str, word: usize) -> bool {
@@ -124,9 +192,10 @@ impl Headlines {
 
     /// What lies before word number `word`, which may be one past the last.
     fn gap(&self, doc: &str, word: usize) -> Range<usize> {
-        let start = word.checked_sub(1).map_or(0, |before| self.words[before].end as usize);
+        let start = word.checked_sub(1).map_or(0, |before| self.place(before).end);
         // Two words can come from one character, as from "½".
-        start..self.words.get(word).map_or(doc.len(), |word| word.start as usize).max(start)
+        let end = if word < self.word_count() { self.place(word).start } else { doc.len() };
+        start..end.max(start)
     }
 
     /// The bytes of `words`, with the punctuation that clings to either end.
@@ -137,10 +206,10 @@ impl Headlines {
             first => {
                 let clinging =
                     doc[before].rsplit_once(char::is_whitespace).map_or(0, |(_, rest)| rest.len());
-                self.words[first].start as usize - clinging
+                self.place(first).start - clinging
             }
         };
-        let end = match words.end == self.words.len() {
+        let end = match words.end == self.word_count() {
             true => doc.trim_end().len(),
             false => after.start + doc[after].find(char::is_whitespace).unwrap_or(0),
         };
@@ -150,7 +219,8 @@ impl Headlines {
     fn write(&mut self, doc: &str, words: Range<usize>, markup: &Markup) -> Result<()> {
         let passage = self.passage(doc, &words);
         let shown = self.matches.iter().filter(|found| words.contains(&(found.word as usize)));
-        let mut places = shown.map(|found| self.words[found.word as usize].clone()).peekable();
+        let place = |found: &Match| self.words[found.word as usize - self.forgotten].clone();
+        let mut places = shown.map(place).peekable();
         let (text, mut done) = (&mut self.text, passage.start);
         text.clear();
         let mut add = |part: &str, escape: bool| push(text, part, escape);

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::candidates::{MOST_TERMS, Word, candidates};
 use crate::analysis::{Analyzer, Document};
+use crate::budget::Footprint;
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::scoring::{Lookup, Weigher, Weighting};
@@ -123,5 +124,12 @@ impl Candidate {
 
     fn score(&self, weights: &[f64]) -> f64 {
         self.terms().fold(0.0, |sum, term| sum + weights[term]) * self.factor
+    }
+}
+
+impl Footprint for Keyphrases {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.weigher.bytes() + self.terms.memory() + self.weights.bytes() + self.candidates.memory()
     }
 }

@@ -2,6 +2,7 @@
 
 use super::readable;
 use crate::analysis::{Analyzer, Document};
+use crate::budget::Footprint;
 use crate::error::Result;
 use crate::scoring::{Lookup, Weigher, Weight, Weighting};
 use crate::terms::TermTable;
@@ -117,4 +118,11 @@ fn first_spellings(analyzer: &Analyzer, doc: &str) -> TermTable<Box<[u8]>> {
         spellings.intern(term, || spelling.bytes().into());
     });
     spellings
+}
+
+impl Footprint for Keywords {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.weigher.bytes() + self.keys.bytes() + self.labels.bytes() + self.label_starts.bytes()
+    }
 }

@@ -21,7 +21,7 @@ proptest! {
 
     #[test]
     fn no_window_matches_better_than_the_headline(
-        doc in "([a-h][.,]? ){1,40}",
+        doc in "([a-z][.,]? ){1,200}",
         max_words in 1..12usize,
     ) {
         let headline = headline(&Analyzer::parse("standard").unwrap(), "a b c", &doc, max_words);

@@ -2,6 +2,7 @@
 
 use super::Weighting;
 use crate::analysis::Query;
+use crate::budget::Footprint;
 use crate::model::Totals;
 
 /// The weights of a query's distinct terms, in the order of [`Query::terms`].
@@ -51,4 +52,11 @@ pub fn idf(weighting: Weighting, totals: Totals, df: u64) -> f64 {
         return 0.0;
     }
     weighting.idf(totals.docs, df)
+}
+
+impl Footprint for Scorer {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.terms.bytes()
+    }
 }

@@ -5,6 +5,7 @@
 
 use std::fmt::Write;
 
+use crate::budget::Footprint;
 use crate::error::{Error, Result};
 use crate::interrupt;
 
@@ -217,6 +218,13 @@ fn cosine_of(dot: f64, [left, right]: [u32; 2], squares: f64) -> Result<f64> {
         return Err(Error::DimensionMismatch { left, right });
     }
     Ok(if dot > 0.0 { (dot / squares.sqrt()).min(1.0) } else { 0.0 })
+}
+
+impl Footprint for Probe {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.slots.bytes()
+    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use super::scorer::idf;
 use super::{Vector, Weighting};
 use crate::analysis::Document;
+use crate::budget::Footprint;
 use crate::error::Result;
 use crate::model::{Found, Totals};
 use crate::terms::{Queue, Term, TermTable};
@@ -159,5 +160,12 @@ impl Weigher {
         let norm = self.norm();
         let seen = self.weights.iter().filter(|term| term.feature != 0);
         Vector::write(model.term_count(), seen.map(|term| (term.feature, term.weight / norm)), out)
+    }
+}
+
+impl Footprint for Weigher {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.known.memory() + self.order.bytes() + self.weights.bytes()
     }
 }

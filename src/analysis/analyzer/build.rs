@@ -1,7 +1,5 @@
 //! Puts an analyzer together from its settings.
 
-use std::cell::Cell;
-
 use frostem::{Algorithm, Stemmer};
 
 use super::{Analyzer, Scratch};
@@ -49,7 +47,7 @@ impl Analyzer {
             ngrams: settings.ngrams.map_or(1, |size| size as usize),
             char_ngrams: settings.char_ngrams.map(|size| size as usize),
             longest_term: if python { usize::MAX } else { LONGEST_TERM },
-            scratch: Cell::default(),
+            scratch: Default::default(),
         };
         if preset == Preset::Vietnamese {
             // The list is folded already, which spares a connection's first query a millisecond.

@@ -1,10 +1,11 @@
 //! The pipeline: fold, split, join phrases, drop and stem, form n-grams.
 
 mod build;
+mod placing;
 
-use std::cell::Cell;
 use std::ops::Range;
 
+pub use self::placing::Placed;
 use super::accented::AccentedStops;
 use super::dictionary::Segmenter;
 use super::fold::{Folded, Folding};
@@ -13,6 +14,7 @@ use super::lexicon::{Lexicon, Memo};
 use super::phrases::{self, Phrases};
 use super::splitter::Splitter;
 use super::{PIECE, Span, range};
+use crate::budget::{Cache, Footprint};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::terms::Term;
@@ -55,7 +57,7 @@ pub struct Analyzer {
     ngrams: usize,
     char_ngrams: Option<usize>,
     longest_term: usize,
-    scratch: Cell<Option<Box<Scratch>>>,
+    scratch: Cache<Scratch>,
 }
 
 impl Analyzer {
@@ -150,31 +152,6 @@ impl Analyzer {
         Ok(last)
     }
 
-    /// Gives `word` the place of each word of `doc`, dropped ones too, and then gives `term` each term
-    /// that comes from one word, with that word's number.
-    pub fn placed_words(
-        &self,
-        doc: &str,
-        mut word: impl FnMut(Range<usize>),
-        mut term: impl FnMut(usize, Term),
-    ) {
-        self.with_scratch(|scratch| {
-            scratch.folded.set(doc, self.folding);
-            self.split(scratch);
-            let Scratch { folded, words, memo, grams, .. } = scratch;
-            for (step, &span) in words.iter().enumerate() {
-                interrupt::check_every(step);
-                word(folded.place(doc, range(span)));
-            }
-            let mut keeps = self.accented_stops.keeps(doc, folded, self.folding);
-            self.walk_parts(folded, words, memo, grams, |number, token| {
-                if token.words == 1 && (self.accented_stops.is_empty() || keeps(&words[number])) {
-                    term(number, token.term);
-                }
-            });
-        });
-    }
-
     /// Whether it has stop words.
     pub fn drops_words(&self) -> bool {
         self.lexicon.drops || !self.accented_stops.is_empty()
@@ -223,13 +200,16 @@ impl Analyzer {
 
     #[inline]
     fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
-        let mut scratch = self.scratch.take().unwrap_or_default();
-        let result = work(&mut scratch);
-        if scratch.folded.padded().len() > KEPT_BUFFER {
-            *scratch = Scratch::default();
-        }
-        self.scratch.set(Some(scratch));
-        result
+        self.scratch.with(
+            #[inline(always)]
+            |scratch| {
+                let result = work(scratch);
+                if scratch.folded.bytes() > KEPT_BUFFER {
+                    *scratch = Scratch::default();
+                }
+                result
+            },
+        )
     }
 
     #[inline]
@@ -340,5 +320,25 @@ impl Analyzer {
                 }
             },
         );
+    }
+}
+
+impl Footprint for Scratch {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.folded.bytes() + self.words.bytes() + self.memo.bytes()
+    }
+}
+
+/// Without its buffers and its memo, which are a cache of their own.
+impl Footprint for Analyzer {
+    fn bytes(&self) -> usize {
+        let pattern = match &self.splitter {
+            Splitter::Pattern(regex) => regex.memory_usage(),
+            _ => 0,
+        };
+        let lists =
+            self.phrases.bytes() + self.accented_stops.bytes() + self.lexicon.rules.memory();
+        self.spec.len() + lists + pattern
     }
 }

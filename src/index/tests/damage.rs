@@ -46,7 +46,7 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
                 MEMORY,
             ),
             bulk_delete(pages, &mut |tid| tid.offset() % 3 == 0).map(drop),
-            tidy(pages, MEMORY),
+            tidy(pages, MEMORY).map(drop),
         ]);
     }
     assert!(!outcomes.contains(&Err(Error::Stale)), "a caller would retry for ever");
@@ -104,7 +104,7 @@ fn the_check_finds_a_changed_bit_or_a_lost_page_anywhere() {
     let (mut table, sound) = Table::indexed(2, 300, 128, MEMORY);
     table.insert(&sound, 20, Random::short_doc);
     let entries = table::entries(&sound);
-    for number in 0..sound.pages.borrow().len() {
+    for number in 0..Meta::read(&sound).unwrap().gaps().1 as usize {
         let (flipped, zeroed, cut) = (sound.copy(), sound.copy(), sound.copy());
         flipped.pages.borrow_mut()[number][17] ^= 4;
         zeroed.pages.borrow_mut()[number].fill(0);

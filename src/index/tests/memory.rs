@@ -12,6 +12,8 @@ pub struct MemoryPages {
     size: usize,
     pub pages: RefCell<Vec<Vec<u8>>>,
     locks: [Cell<bool>; 2],
+    /// Whether the file cannot grow.
+    pub is_full: Cell<bool>,
     writes_left: Cell<Option<u32>>,
     /// Runs at each pause point, except those that it reaches itself.
     pub hook: RefCell<Option<Hook>>,
@@ -55,6 +57,7 @@ impl MemoryPages {
         assert!(page < 1 << 20, "the file would be huge");
         let mut pages = self.pages.borrow_mut();
         while pages.len() <= page as usize {
+            assert!(!self.is_full.get(), "the disk is full");
             let size = if pages.is_empty() { self.metapage_size() } else { self.size };
             pages.push(vec![0; size]);
         }
@@ -92,6 +95,11 @@ impl Store for MemoryPages {
         if change(&mut copies.iter_mut().map(Vec::as_mut_slice).collect::<Vec<_>>()) {
             numbers.iter().zip(copies).for_each(|(&page, copy)| pages[page as usize] = copy);
         }
+    }
+
+    fn grow_to(&self, pages: u32) -> bool {
+        let can_grow = !self.is_full.get() || pages as usize <= self.pages.borrow().len();
+        can_grow.then(|| self.extend_to(pages - 1)).is_some()
     }
 
     fn lock(&self, lock: Lock) {

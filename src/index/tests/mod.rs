@@ -3,6 +3,7 @@
 mod damage;
 mod faults;
 mod memory;
+mod room;
 mod table;
 
 use proptest::prelude::*;
@@ -17,12 +18,13 @@ proptest! {
     #![proptest_config(crate::testing::seeded(16))]
 
     #[test]
-    fn a_build_equals_the_table_and_has_no_free_page(
+    fn a_build_equals_the_table_and_has_only_its_spare_pages_free(
         seed: u64, rows in 0_u32..5000, page_size in 64_usize..400, memory_bits in 12_u32..22,
     ) {
         let (mut table, pages) = Table::indexed(seed, rows, page_size, 1_usize << memory_bits);
         table.compare(&pages);
-        prop_assert_eq!(info(&pages).used_pages, pages.pages.borrow().len() as u64);
+        let spare = View::take(&pages).unwrap().spare_pages(&pages);
+        prop_assert_eq!(info(&pages).used_pages + spare, pages.pages.borrow().len() as u64);
         prop_assert_eq!(label(&pages).unwrap(), b"label");
     }
 
@@ -38,7 +40,7 @@ proptest! {
                 2 => table.flip(size),
                 3 => table.flip(size % 4 + 1),
                 4 => table.vacuum(&pages),
-                _ => tidy(&pages, MEMORY).unwrap(),
+                _ => prop_assert!(tidy(&pages, MEMORY).unwrap()),
             }
             table.compare(&pages);
         }
@@ -163,5 +165,7 @@ fn the_bytes_are_those_of_this_format_version() {
     table.flip(9);
     table.vacuum(&pages);
     table.insert(&pages, 9, Random::short_doc);
-    assert_eq!((meta::VERSION, checksum(&pages.pages.borrow().concat())), (1, 2_603_761_972));
+    let mut pages = pages.pages.take();
+    while pages.pop_if(|spare| spare.iter().all(|&byte| byte == 0)).is_some() {}
+    assert_eq!((meta::VERSION, checksum(&pages.concat())), (1, 2_603_761_972));
 }

@@ -74,7 +74,9 @@ fn inspect<T>(call: &Call, work: impl FnOnce(Index, Heap) -> Result<T>) -> Resul
 sql_function! {
     fn tfidf_index_info(call) {
         inspect(call, |index, heap| {
-            let (info, mut rows) = (index.view().info(), Rows::new(call));
+            let (mut info, mut rows) = (index.view().info(), Rows::new(call));
+            let spare = index.view().spare_pages(&index.pages());
+            info.used_pages += spare.min(index.pages().free(&info));
             let to_check = if index.is_exact() { heap.changed_pages().len() } else { 0 };
             push_row!(
                 rows,

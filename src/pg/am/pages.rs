@@ -210,6 +210,11 @@ impl Store for Buffers {
         }
     }
 
+    fn grow_to(&self, pages: u32) -> bool {
+        self.extend_to(pages - 1);
+        true
+    }
+
     fn lock(&self, lock: Lock) {
         // SAFETY: the index is open.
         unsafe { pg_sys::LockPage(self.relation, lock as u32, EXCLUSIVE) };

@@ -297,7 +297,7 @@ impl Index {
         match cause {
             Error::Damaged(_) | Error::Stale => self.damaged(&cause.to_string()),
             Error::Version(_) => self.outdated(&format!("In its first page, {cause}.")),
-            Error::Limit(_) => {
+            Error::Limit(_) | Error::NoRoom => {
                 let message = format!("cannot add to index \"{}\": {cause}", self.name());
                 error::report(ERRCODE_PROGRAM_LIMIT_EXCEEDED, &message, "", "")
             }
