@@ -2,7 +2,7 @@
 # the other targets run a private copy that is gone when they end.
 export PG_CONFIG
 
-.PHONY: build install demo psql dashboard test test-core test-sql soak bench lint package check-package clean
+.PHONY: build install demo psql dashboard test test-core test-sql soak fuzz bench lint package check-package clean
 
 build:
 	@scripts/install.sh release --build-only
@@ -32,6 +32,9 @@ test-sql:
 
 soak:
 	@scripts/python.sh test -m tests.soak $(ARGS)
+
+fuzz:
+	@scripts/python.sh test -m tests.grammar $(ARGS)
 
 bench:
 	@scripts/python.sh bench -m benches $(ARGS)

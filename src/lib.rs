@@ -1,5 +1,7 @@
 //! Exact TF-IDF and BM25 inside PostgreSQL. `docs/architecture.md` has the map.
 
+#![cfg_attr(feature = "pg", feature(alloc_error_hook))]
+
 pub mod analysis;
 pub mod budget;
 pub mod error;

@@ -1,6 +1,6 @@
 //! The little that phrases need to know of English, Thai and Vietnamese.
 
-use once_cell::sync::Lazy;
+use std::sync::OnceLock;
 
 use crate::analysis::{Analyzer, stopwords};
 use crate::terms::{Term, TermTable};
@@ -26,9 +26,15 @@ pub enum Role {
 }
 
 // English and Vietnamese stand apart, since "an", "ai" and "to" mean other things in each.
-static ENGLISH_AND_THAI: Lazy<TermTable<Role>> =
-    Lazy::new(|| roles(&["english", "thai"], include_str!("fillers.txt")));
-static VIETNAMESE: Lazy<TermTable<Role>> = Lazy::new(|| roles(&["vietnamese"], ""));
+fn english_and_thai() -> &'static TermTable<Role> {
+    static ROLES: OnceLock<TermTable<Role>> = OnceLock::new();
+    ROLES.get_or_init(|| roles(&["english", "thai"], include_str!("fillers.txt")))
+}
+
+fn vietnamese() -> &'static TermTable<Role> {
+    static ROLES: OnceLock<TermTable<Role>> = OnceLock::new();
+    ROLES.get_or_init(|| roles(&["vietnamese"], ""))
+}
 
 fn roles(languages: &[&str], fillers: &str) -> TermTable<Role> {
     let stop_words = languages.iter().flat_map(|language| stopwords(language)).flatten();
@@ -60,12 +66,12 @@ impl Grammar {
         };
         let names_none = matches!(analyzer.preset(), "standard" | "whitespace" | "sklearn_tokens");
         let (roles, is_english) = match analyzer.preset() {
-            "vietnamese" => (Some(&*VIETNAMESE), false),
+            "vietnamese" => (Some(vietnamese()), false),
             _ if names_none && !text.is_ascii() && text.contains(telling) => {
-                (Some(&*VIETNAMESE), false)
+                (Some(vietnamese()), false)
             }
             preset if names_none || matches!(preset, "english" | "thai") => {
-                (Some(&*ENGLISH_AND_THAI), true)
+                (Some(english_and_thai()), true)
             }
             _ => (None, false),
         };

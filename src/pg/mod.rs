@@ -1,35 +1,40 @@
 //! The extension: everything that knows PostgreSQL. The DDL is in `sql/`.
+//!
+//! Each of these imports only those above it.
+//!
+//! | module | job |
+//! |---|---|
+//! | `sys` | safe handles over PostgreSQL, and all the `unsafe` code |
+//! | `wording`, `analyzers` | the core's errors in words, and a connection's analyzers |
+//! | `index` | an open index, and exact statistics from indexes |
+//! | `functions` | the SQL functions and types |
+//! | `scan` | index scans, and the conditions and orders that plans give them |
+//! | `planner` | a call's corpus, and the index's paths |
+//! | `am` | the access method: building, writing, vacuuming |
 
-#[macro_use]
-mod call;
-#[macro_use]
-mod rows;
+#![deny(unsafe_code)]
 
-mod aggregates;
+#[allow(unsafe_code)]
+#[macro_use]
+mod sys;
+
 mod am;
 mod analyzers;
-mod cached;
-mod error;
-mod memory;
-mod mining;
-mod model_argument;
-mod models;
-mod pause;
+mod functions;
+mod index;
 mod planner;
-mod scores;
-mod text;
-mod vectors;
+mod scan;
+mod wording;
 
-use pgrx::pg_guard;
+on_load!(install);
 
-pgrx::pg_module_magic!(name, version);
-
-#[pg_guard]
-pub extern "C-unwind" fn _PG_init() {
-    error::install_panic_hook();
+/// Nothing is preloaded. A query that calls one of our functions loads the library while its
+/// expressions are simplified, which is before any of our hooks is due.
+fn install() {
     crate::interrupt::set_hook(|| {
-        pause::at("interrupt");
-        pgrx::check_for_interrupts!();
+        sys::pause::at("interrupt");
+        sys::ffi::check_for_interrupts();
     });
-    planner::index::install();
+    planner::install();
+    am::install();
 }

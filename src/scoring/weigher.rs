@@ -5,7 +5,7 @@ use super::{Vector, Weighting};
 use crate::analysis::Document;
 use crate::budget::Footprint;
 use crate::error::Result;
-use crate::model::{Found, Totals};
+use crate::model::{Found, Model, Totals};
 use crate::terms::{Queue, Term, TermTable};
 
 /// What was learnt of the model is forgotten past this many terms, about 100 MB.
@@ -16,6 +16,20 @@ pub trait Lookup {
     fn totals(&self) -> Totals;
     fn term_count(&self) -> u32;
     fn find(&self, term: &[u8]) -> Result<Option<Found>>;
+}
+
+impl Lookup for Model<'_> {
+    fn totals(&self) -> Totals {
+        Model::totals(self)
+    }
+
+    fn term_count(&self) -> u32 {
+        Model::term_count(self) as u32
+    }
+
+    fn find(&self, term: &[u8]) -> Result<Option<Found>> {
+        Model::find(self, term)
+    }
 }
 
 #[derive(Default)]

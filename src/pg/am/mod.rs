@@ -1,107 +1,135 @@
 //! The index access method: `crate::index` inside PostgreSQL.
-//!
-//! | job | modules |
-//! |---|---|
-//! | an index and its pages | `relation`, `options`, `pages`, `wal`, `scratch` |
-//! | its table | `heap`, `rows`, `owner`, `snapshot` |
-//! | writing | `build`, `insert`, `vacuum` |
-//! | scans | `condition`, `request`, `scan`, `ranked`, `batches`, `visible` |
-//! | statistics | `statistics`, `sweep` |
-//! | for operators | `inspect` |
-//!
-//! `planner::index` brings queries here.
 
-mod ahead;
-mod batches;
-mod build;
-mod condition;
-mod heap;
-mod insert;
-mod inspect;
-mod options;
-mod owner;
-mod pages;
-mod ranked;
-mod relation;
-mod request;
-mod rows;
-mod scan;
-mod scratch;
-mod snapshot;
-mod statistics;
-mod sweep;
-mod vacuum;
-mod visible;
-mod wal;
+mod partitions;
 
-use pgrx::pg_guard;
-use pgrx::pg_sys::{self, Datum, IndexAmRoutine};
+use std::ffi::CStr;
+use std::rc::Rc;
 
-pub use self::relation::Index;
-use super::planner::index::estimate_cost;
-use super::planner::nodes::{as_node, make};
+use pgrx::PgSqlErrorCode::{ERRCODE_DISK_FULL, ERRCODE_SUCCESSFUL_COMPLETION};
+use pgrx::pg_sys::BLCKSZ;
 
-/// The strategy numbers of the operator class's two operators.
-pub const MATCHES: i16 = 1;
-pub const DISTANCE: i16 = 2;
+use super::index::{Index, label_for};
+use super::sys::buffers::{Buffers, Writer, pace_vacuum};
+use super::sys::documents::Visit;
+use super::sys::error::{Report, or_raise};
+use super::sys::heap::Heap;
+use super::sys::method::{self, Cleaned, Method};
+use super::sys::parameter::{Internal, Seal};
+use super::sys::paths::{Costs, IndexPath};
+use super::sys::planner::Root;
+use super::sys::relation::IndexRelation;
+use super::sys::scratch::Scratch;
+use super::sys::{commit, settings};
+use super::{analyzers, planner, scan};
+use crate::analysis::Analyzer;
+use crate::error::{Error, Result};
+use crate::index::{self, Builder, Inserter, Tid};
 
-sql_function! {
-    fn tfidf_internal_handler(_) {
-        let routine = make::<IndexAmRoutine>();
-        routine.amstrategies = DISTANCE as u16;
-        routine.amcanorderbyop = true;
-        routine.amusemaintenanceworkmem = true;
-        routine.ambuild = Some(build::build);
-        routine.ambuildempty = Some(build::build_empty);
-        routine.ambuildphasename = Some(build::phase_name);
-        routine.aminsert = Some(insert::insert);
-        routine.ambulkdelete = Some(vacuum::bulk_delete);
-        routine.amvacuumcleanup = Some(vacuum::clean_up);
-        routine.amcostestimate = Some(estimate_cost);
-        routine.amoptions = Some(options::parse);
-        routine.amvalidate = Some(validate);
-        routine.ambeginscan = Some(scan::begin);
-        routine.amrescan = Some(scan::restart);
-        routine.amgettuple = Some(scan::next);
-        routine.amgetbitmap = Some(scan::bitmap);
-        routine.amendscan = Some(scan::end);
-        Ok(Datum::from(as_node(routine)))
-    }
+/// Options are part of the index's row in `pg_class`, which must fit a page with its other columns.
+const LONGEST_ANALYZER: usize = BLCKSZ as usize - 392;
+/// With fewer pages to check than this, a query does not need VACUUM to be quick.
+const FEW_PAGES: usize = 1000;
+/// About as many entries as one page of the index lists.
+const ENTRIES_PER_PAUSE: usize = 2048;
+
+pub fn install() {
+    commit::review_changed_indexes(partitions::review);
 }
 
-/// An operator class needs no support function. It only has to be for `text`.
-#[pg_guard]
-unsafe extern "C-unwind" fn validate(class: pg_sys::Oid) -> bool {
-    // SAFETY: a catalog look-up by OID.
-    unsafe { pg_sys::get_opclass_input_type(class) == pg_sys::TEXTOID }
-}
+struct Tfidf;
 
-/// `work_mem`, in bytes.
-fn work_memory() -> usize {
-    // SAFETY: a backend has one thread.
-    unsafe { pg_sys::work_mem as usize * 1024 }
-}
+impl Method for Tfidf {
+    type Inserter = (Rc<Analyzer>, Inserter);
+    type Scanner = scan::Source;
 
-/// What a build or a merge may use, in bytes.
-fn maintenance_memory() -> usize {
-    unsafe extern "C" {
-        static mut autovacuum_work_mem: i32;
-    }
-    // SAFETY: a backend has one thread.
-    let kilobytes = unsafe {
-        let is_autovacuum = pg_sys::MyBackendType == pg_sys::BackendType::B_AUTOVAC_WORKER;
-        if is_autovacuum && autovacuum_work_mem > 0 {
-            autovacuum_work_mem
-        } else {
-            pg_sys::maintenance_work_mem
+    const PHASES: &[&CStr] = &[c"reading documents", c"writing postings"];
+
+    fn check_analyzer(analyzer: &str, stored_length: usize) {
+        if stored_length > LONGEST_ANALYZER {
+            let limit = format!("{LONGEST_ANALYZER} bytes, as it must fit in a catalog row");
+            Report::from(Error::too_large("analyzer of an index", limit)).raise();
         }
-    };
-    kilobytes as usize * 1024
+        or_raise(analyzers::analyzer(analyzer));
+    }
+
+    fn build(index: IndexRelation, pages: &Buffers, read: impl FnOnce(Visit)) {
+        let (index, memory) = (Index(index), settings::maintenance_memory());
+        let analyzer = or_raise(analyzers::analyzer(&index.analyzer_option().unwrap_or_default()));
+        Scratch::with(|scratch| {
+            let mut builder =
+                Builder::new(pages, scratch, settings::random(), &label_for(&analyzer), memory);
+            method::report_phase(0);
+            read(&mut |tid, doc| index.expect(builder.add(tid, doc, &analyzer)));
+            method::report_phase(1);
+            index.expect(builder.finish());
+        });
+    }
+
+    fn built(index: IndexRelation, heap: Heap) {
+        let pages = if index.is_exact() { heap.changed_pages().len() } else { 0 };
+        if pages >= FEW_PAGES {
+            let message =
+                format!("queries must check {pages} pages of the table until it is vacuumed");
+            Report::new(ERRCODE_SUCCESSFUL_COMPLETION, message)
+                .hint("Run VACUUM on the table.")
+                .notify();
+        }
+    }
+
+    fn inserter(index: IndexRelation) -> Self::Inserter {
+        (Index(index).required_analyzer(), Inserter::default())
+    }
+
+    fn insert(
+        (analyzer, inserter): &mut Self::Inserter,
+        index: IndexRelation,
+        tid: Tid,
+        doc: Option<&str>,
+    ) {
+        Index(index).expect(inserter.insert(
+            &index.pages(),
+            tid,
+            doc,
+            analyzer,
+            settings::maintenance_memory(),
+        ));
+    }
+
+    fn bulk_delete(index: IndexRelation, mut is_dead: impl FnMut(Tid) -> bool) -> (u64, u64) {
+        let mut asked = 0;
+        let deleted =
+            Index(index).expect(index::bulk_delete(&index.pages_for(Writer::Vacuum), &mut |tid| {
+                asked += 1;
+                if asked % ENTRIES_PER_PAUSE == 0 {
+                    pace_vacuum();
+                }
+                is_dead(tid)
+            }));
+        (deleted.removed, deleted.remaining)
+    }
+
+    fn clean_up(index: IndexRelation) -> Cleaned {
+        let (index, pages) = (Index(index), index.pages_for(Writer::Vacuum));
+        if !index.expect(index::tidy(&pages, settings::maintenance_memory())) {
+            Report::new(
+                ERRCODE_DISK_FULL,
+                format!("there is no room to compact index \"{}\"", index.name()),
+            )
+            .detail("Its dead entries are marked, and the table's space is freed as usual.")
+            .hint("Free some disk space. The next VACUUM compacts the index.")
+            .warn();
+        }
+        let (info, free_pages) = index.info();
+        Cleaned { entries: info.entries, pages: pages.count(), free_pages: free_pages as u32 }
+    }
+
+    fn estimate(root: Root, path: IndexPath) -> Costs {
+        planner::estimate_cost(root, path)
+    }
 }
 
-/// Whether row security applies to the current user on `table`.
-pub fn hides_rows(table: pg_sys::Oid) -> bool {
-    // SAFETY: a catalog look-up by OID.
-    let state = unsafe { pg_sys::check_enable_rls(table, pg_sys::Oid::INVALID, true) };
-    state == pg_sys::CheckEnableRlsResult::RLS_ENABLED as i32
-}
+sql_functions!(
+    fn tfidf_internal_handler(_seal: Seal) -> Result<Internal> {
+        Ok(method::routine::<Tfidf>())
+    }
+);

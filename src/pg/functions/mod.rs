@@ -1,0 +1,17 @@
+//! The SQL functions and types. Each converts its arguments, calls the core and converts back.
+//!
+//! A NULL setting means its default in the DDL. The planner has turned each call that needs a corpus
+//! and has no model into one with a model.
+
+mod aggregates;
+pub mod arguments;
+pub mod cached;
+mod inspect;
+mod mining;
+mod model_argument;
+mod models;
+pub mod scores;
+pub mod scoring_model;
+mod settings;
+mod statistics;
+mod vectors;

@@ -1,0 +1,216 @@
+//! An open index: what it was built with, its entries, and the wording of its errors.
+//!
+//! `corpus` reads a model from the indexes on a corpus's tables, `deferred` does so a query at a
+//! time, and `sweep` makes one index's statistics exact for a snapshot.
+//!
+//! The core keeps a label for us. Layout: the analysis revision, two bytes, then the analyzer's spec.
+//! That, not the option, says how the index was built: ALTER INDEX changes the option alone.
+
+pub mod corpus;
+pub mod deferred;
+mod sweep;
+
+use std::rc::Rc;
+
+use pgrx::PgSqlErrorCode::*;
+use pgrx::pg_sys::Oid;
+
+use super::analyzers;
+use super::sys::error::Report;
+use super::sys::expression::Tree;
+use super::sys::relation::{File, IndexRelation, Relation};
+use super::sys::{catalog, pause};
+use crate::analysis::{Analyzer, REVISION};
+use crate::budget::{Cache, Footprint};
+use crate::index::{self, Error, Info, Statistics, View};
+use crate::interrupt;
+
+const REBUILD: &str = "Rebuild it with REINDEX.";
+
+#[derive(Clone, Copy)]
+pub struct Index<'a>(pub IndexRelation<'a>);
+
+impl<'a> std::ops::Deref for Index<'a> {
+    type Target = IndexRelation<'a>;
+
+    #[inline]
+    fn deref(&self) -> &IndexRelation<'a> {
+        &self.0
+    }
+}
+
+/// What the relation cache keeps for us.
+#[derive(Clone, Copy)]
+struct Built {
+    id: u64,
+    /// The length and hash of the analyzer's spec. `None` under another analysis revision.
+    spec: Option<(usize, u128)>,
+}
+
+/// A statement asks for a view several times, so the backend's last one is kept and renewed.
+#[derive(Default)]
+struct LastView(Option<(File, View)>);
+
+impl Footprint for LastView {
+    fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |(_, view)| view.bytes())
+    }
+}
+
+thread_local!(static LAST_VIEW: Cache<LastView> = Cache::default());
+
+pub fn label_for(analyzer: &Analyzer) -> Vec<u8> {
+    [&REVISION.to_le_bytes(), analyzer.spec().as_bytes()].concat()
+}
+
+impl Index<'_> {
+    /// Opens an index of ours for the time of `work`. Its table must be locked.
+    pub fn with<T>(id: Oid, work: impl FnOnce(Index) -> T) -> T {
+        Relation::with(id, |relation| {
+            work(Index(IndexRelation::recognize(relation).expect("the index is ours")))
+        })
+    }
+
+    /// The first valid index of ours on `table` that `fits`.
+    pub fn find_on(table: Relation, fits: impl Fn(Index) -> bool) -> Option<Oid> {
+        let indexes = table.indexes();
+        pause::at("indexes-after-listing");
+        let fits = |relation: Relation| {
+            IndexRelation::recognize(relation)
+                .is_some_and(|index| index.is_valid() && fits(Index(index)))
+        };
+        // Replay of a concurrent drop does not wait for a lock on the table, so one may be gone.
+        indexes
+            .into_iter()
+            .find(|&id| catalog::is_our_index(id) && Relation::try_with(id, fits) == Some(true))
+    }
+
+    /// This index if it `fits`, or else another of the same documents that does: a plan cannot
+    /// always know which analyzer it will be asked for.
+    pub fn or_twin(self, fits: impl Fn(Index) -> bool) -> Option<Oid> {
+        if fits(self) {
+            return Some(self.id());
+        }
+        let is_twin = |other: Index| {
+            other.column() == self.column()
+                && fits(other)
+                && other.expressions().equals(self.expressions())
+                && other.predicate().equals(self.predicate())
+        };
+        self.with_heap(|table| Self::find_on(*table, is_twin))
+    }
+
+    /// `None` if it was built under another analysis revision.
+    fn spec(self) -> Option<String> {
+        let label = self.retrying(|| index::label(&self.pages()));
+        label
+            .strip_prefix(&REVISION.to_le_bytes())
+            .map(|spec| String::from_utf8_lossy(spec).into_owned())
+    }
+
+    fn built(self) -> Built {
+        self.note(|| {
+            let spec = self.spec().map(|spec| (spec.len(), analyzers::hash(spec.as_bytes())));
+            Built { id: self.view().build_id(), spec }
+        })
+    }
+
+    pub fn build_id(self) -> u64 {
+        self.built().id
+    }
+
+    /// Whether the index holds the terms that `analyzer` makes.
+    pub fn has_terms_of(self, analyzer: &Analyzer) -> bool {
+        let wanted = analyzer.spec().as_bytes();
+        self.built()
+            .spec
+            .is_some_and(|(length, hash)| length == wanted.len() && hash == analyzers::hash(wanted))
+    }
+
+    /// The analyzer that it was built with. `None` if that was under another analysis revision.
+    pub fn analyzer(self) -> Option<Rc<Analyzer>> {
+        let (_, hash) = self.built().spec?;
+        let analyzer =
+            analyzers::by_hash(hash, || Analyzer::parse(&self.spec().unwrap_or_default()));
+        Some(analyzer.unwrap_or_else(|_| self.damaged("its analyzer cannot be read")))
+    }
+
+    /// The analyzer that it was built with, or an error.
+    pub fn required_analyzer(self) -> Rc<Analyzer> {
+        self.analyzer().unwrap_or_else(|| {
+            self.outdated("It was built by a release that cuts text into other terms.")
+        })
+    }
+
+    /// The entries now.
+    pub fn view(self) -> View {
+        let renew = |LastView(last): &mut LastView| {
+            let view = self.expect(match last.take() {
+                Some((file, view)) if file == self.file() => view.renew(&self.pages()),
+                _ => View::take(&self.pages()),
+            });
+            *last = Some((self.file(), view.clone()));
+            view
+        };
+        LAST_VIEW.with(|cache| cache.with(renew))
+    }
+
+    /// Its figures, with the pages kept spare for VACUUM among the used; and its free pages.
+    pub fn info(self) -> (Info, u64) {
+        let (view, pages) = (self.view(), self.pages());
+        let mut info = view.info();
+        let unowned =
+            u64::from(pages.count()).saturating_sub(info.used_pages + info.reserved_pages);
+        let spare = view.spare_pages(&pages).min(unowned);
+        info.used_pages += spare;
+        (info, unowned - spare)
+    }
+
+    /// For the planner: the live entries, and roughly how many have each of `terms`.
+    pub fn estimate(self, terms: &[&[u8]]) -> (u64, Statistics) {
+        self.retrying(|| {
+            let view = self.view();
+            Ok((view.info().entries, view.estimate(&self.pages(), terms)?))
+        })
+    }
+
+    /// Repeats `work`, which takes its own view, until no merge or VACUUM gets in its way.
+    pub fn retrying<T>(self, mut work: impl FnMut() -> index::Result<T>) -> T {
+        loop {
+            match work() {
+                Err(Error::Stale) => interrupt::check(),
+                result => return self.expect(result),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn expect<T>(self, result: index::Result<T>) -> T {
+        result.unwrap_or_else(|cause| self.fail(cause))
+    }
+
+    #[cold]
+    fn fail(self, cause: Error) -> ! {
+        let cannot_add =
+            |code| Report::new(code, format!("cannot add to index \"{}\": {cause}", self.name()));
+        match cause {
+            Error::Damaged(_) | Error::Stale => self.damaged(&cause.to_string()),
+            Error::Version(_) => self.outdated(&format!("In its first page, {cause}.")),
+            Error::Limit(_) => cannot_add(ERRCODE_PROGRAM_LIMIT_EXCEEDED).raise(),
+            Error::NoRoom => cannot_add(ERRCODE_DISK_FULL).hint("Free some disk space.").raise(),
+        }
+    }
+
+    pub fn damaged(self, cause: &str) -> ! {
+        let message = format!("index \"{}\" is damaged: {cause}", self.name());
+        Report::new(ERRCODE_INDEX_CORRUPTED, message).hint(REBUILD).raise()
+    }
+
+    fn outdated(self, detail: &str) -> ! {
+        let message = format!("index \"{}\" was made by another release of tfidf", self.name());
+        Report::new(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+            .detail(detail)
+            .hint(REBUILD)
+            .raise()
+    }
+}

@@ -1,0 +1,140 @@
+//! The documents that a table gives an index, each under the TID that its entry has.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, Datum, GucAction, GucContext, GucSource, IndexInfo, ScanOptions};
+
+use super::heap::{Heap, tid_of};
+use super::memory::RowMemory;
+use super::relation::IndexRelation;
+use super::snapshot::Snapshot;
+use super::value::Value;
+use super::{ffi, text};
+use crate::index::Tid;
+
+/// Gets each row's place, and its document unless that is NULL.
+pub type Visit<'a> = &'a mut dyn FnMut(Tid, Option<&str>);
+
+/// Gives `visit` one row, in memory that is emptied afterwards.
+///
+/// # Safety
+/// The pointers are a row's TID, and its one column, of type `text`.
+#[inline]
+pub(super) unsafe fn visit_row(
+    memory: &RowMemory,
+    (tid, values, nulls): (pg_sys::ItemPointer, *mut Datum, *mut bool),
+    visit: impl FnOnce(Tid, Option<&str>),
+) {
+    // SAFETY: the caller's promise. A detoasted copy is not used past the visit.
+    memory.run(|| unsafe {
+        visit(tid_of(*tid), (!*nulls).then(|| text::from_server(Value::new(*values).contents())));
+    });
+}
+
+/// Runs the heap's scan for an index build, over `rows` if that is not null. Returns the row count.
+///
+/// # Safety
+/// `heap` is the table of `index`, which `info` describes. `rows` is null or a new scan of it.
+pub(super) unsafe fn scan(
+    heap: Heap,
+    index: IndexRelation,
+    info: *mut IndexInfo,
+    rows: pg_sys::TableScanDesc,
+    visit: Visit,
+) -> f64 {
+    unsafe extern "C-unwind" fn step(
+        _index: pg_sys::Relation,
+        tid: pg_sys::ItemPointer,
+        values: *mut Datum,
+        nulls: *mut bool,
+        _is_alive: bool,
+        visitor: *mut c_void,
+    ) {
+        // SAFETY: PostgreSQL calls this with a row of our one column, and what `scan` lent it.
+        unsafe {
+            let (memory, visit) = &mut *visitor.cast::<(RowMemory, Visit)>();
+            ffi::entry(|| visit_row(memory, (tid, values, nulls), visit));
+        }
+    }
+    // SAFETY: the caller's promise. The heap's function ends the scan, and `visitor` outlives it.
+    unsafe {
+        let mut visitor = (RowMemory::new(pg_sys::CurrentMemoryContext), visit);
+        let (heap, index, state) = (heap.as_ptr(), index.as_ptr(), (&raw mut visitor).cast());
+        let read = (*(*heap).rd_tableam).index_build_range_scan.expect("a heap can be indexed");
+        // A build starts at the first page, so that it meets the rows nearly in order.
+        let (is_build, all) = (rows.is_null(), pg_sys::InvalidBlockNumber);
+        let count = ffi::guard(|| {
+            read(heap, index, info, !is_build, false, is_build, 0, all, Some(step), state, rows)
+        });
+        visitor.0.delete();
+        count
+    }
+}
+
+/// The rows of the index's table that `snapshot` sees, from the table alone.
+pub fn visible(index: IndexRelation, snapshot: Snapshot, visit: Visit) {
+    const FLAGS: u32 = ScanOptions::SO_TYPE_SEQSCAN
+        | ScanOptions::SO_ALLOW_STRAT
+        | ScanOptions::SO_ALLOW_SYNC
+        | ScanOptions::SO_ALLOW_PAGEMODE;
+    index.with_heap(|heap| {
+        // SAFETY: the heap is the index's table, and `info` describes the index.
+        as_owner(heap, index, |info| unsafe {
+            // A concurrent build is the kind that reads under a snapshot.
+            (*info).ii_Concurrent = true;
+            let (table, snapshot) = (heap.as_ptr(), snapshot.as_ptr());
+            let begin = (*(*table).rd_tableam).scan_begin.expect("a heap can be scanned");
+            let rows = ffi::guard(|| begin(table, snapshot, 0, null_mut(), null_mut(), FLAGS));
+            scan(heap, index, info, rows, visit);
+        });
+    });
+}
+
+/// Gives `work` a description of `index`, whose expression and predicate run as the table's owner.
+///
+/// The reader must have no say in which functions they call. So names are not looked up in their
+/// `search_path`, nor is the relation cache's copy used: it has SQL functions inlined under that path.
+fn as_owner(heap: Heap, index: IndexRelation, work: impl FnOnce(*mut IndexInfo)) {
+    // SAFETY: both relations are open. After an error, the abort restores the user and the settings.
+    unsafe {
+        let owner = (*(*heap.as_ptr()).rd_rel).relowner;
+        let (mut user, mut context) = (pg_sys::Oid::INVALID, 0);
+        pg!(GetUserIdAndSecContext(&mut user, &mut context));
+        pg!(SetUserIdAndSecContext(owner, context | pg_sys::SECURITY_RESTRICTED_OPERATION as i32,));
+        let settings = pg!(NewGUCNestLevel());
+        if user != owner {
+            pg!(set_config_option(
+                c"search_path".as_ptr(),
+                c"pg_catalog, pg_temp".as_ptr(),
+                GucContext::PGC_USERSET,
+                GucSource::PGC_S_SESSION,
+                GucAction::GUC_ACTION_SAVE,
+                true,
+                0,
+                false,
+            ));
+        }
+        let info = pg!(BuildIndexInfo(index.as_ptr()));
+        (*info).ii_Expressions = as_written(index, pg_sys::Anum_pg_index_indexprs);
+        (*info).ii_Predicate =
+            pg!(make_ands_implicit(as_written(index, pg_sys::Anum_pg_index_indpred)));
+        work(info);
+        pg!(AtEOXact_GUC(false, settings));
+        pg!(SetUserIdAndSecContext(user, context));
+    }
+}
+
+/// The tree in a column of the index's row of `pg_index`, or null.
+fn as_written<T>(index: IndexRelation, column: u32) -> *mut T {
+    let (cache, mut is_null) = (pg_sys::SysCacheIdentifier::INDEXRELID as i32, true);
+    // SAFETY: an open index has its row, and both such columns are text that names a tree.
+    unsafe {
+        let row = (*index.as_ptr()).rd_indextuple;
+        let tree = pg!(SysCacheGetAttr(cache, row, column as i16, &mut is_null));
+        if is_null {
+            return null_mut();
+        }
+        pg!(stringToNode(pg!(text_to_cstring(tree.cast_mut_ptr())))).cast()
+    }
+}

@@ -1,0 +1,65 @@
+//! Safe handles over PostgreSQL. Every raw pointer and every `unsafe` block of the extension is here.
+//!
+//! | job | modules |
+//! |---|---|
+//! | crossing between C and Rust | `ffi`, `error` |
+//! | values | `memory`, `value`, `text` |
+//! | SQL functions | `call`, `parameter`, `rows` |
+//! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
+//! | tables and indexes | `relation`, `heap`, `documents`, `options`, `buffers`, `wal`, `scratch` |
+//! | the access method | `method`, `scan` |
+//! | the planner | `handle`, `expression`, `query`, `walk`, `planner`, `paths`, `hooks` |
+//! | tests | `pause` |
+//!
+//! A backend has one thread, so PostgreSQL's globals are read and written plainly. Nothing calls
+//! PostgreSQL from a `Drop` while an error unwinds: the transaction's abort frees what was held.
+
+#[macro_use]
+pub mod ffi;
+#[macro_use]
+pub mod handle;
+#[macro_use]
+pub mod call;
+#[macro_use]
+pub mod rows;
+
+pub mod buffers;
+pub mod catalog;
+pub mod commit;
+pub mod documents;
+pub mod error;
+pub mod expression;
+pub mod heap;
+pub mod hooks;
+pub mod memory;
+pub mod method;
+pub mod options;
+pub mod parameter;
+pub mod paths;
+pub mod pause;
+pub mod planner;
+pub mod query;
+pub mod relation;
+pub mod scan;
+pub mod scratch;
+pub mod settings;
+pub mod snapshot;
+pub mod text;
+pub mod value;
+mod wal;
+pub mod walk;
+
+pgrx::pg_module_magic!(name, version);
+
+/// Names the function that runs when a backend loads the library.
+macro_rules! on_load {
+    ($function:path) => {
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        extern "C-unwind" fn _PG_init() {
+            $crate::pg::sys::ffi::install();
+            // SAFETY: PostgreSQL calls this.
+            unsafe { $crate::pg::sys::ffi::entry($function) }
+        }
+    };
+}
