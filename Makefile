@@ -25,9 +25,9 @@ test: test-core test-sql
 test-core:
 	@scripts/cargo.sh --core test --locked
 
-# ARGS go to pytest: make test-sql ARGS='-k privileges'
+# ARGS go to pytest: make test-sql ARGS='-k privileges'. BUILD=release tests the build that ships.
 test-sql:
-	@scripts/install.sh dev --build-only
+	@scripts/install.sh $(or $(BUILD),dev) --build-only
 	@scripts/python.sh test -m pytest $(ARGS)
 
 soak:

@@ -8,7 +8,7 @@ import pytest
 
 from scripts.cluster import Cluster, wait_until
 from scripts.server import Server
-from tests.database import Database, unique
+from tests.database import BUILD, Database, unique
 
 # Without autovacuum, statistics and visibility change only when a test says so.
 SETTINGS = {"fsync": "off", "autovacuum": "off", "jit": "off", "statement_timeout": "5min"}
@@ -24,7 +24,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def server():
-    with Server("dev") as server:
+    with Server(BUILD) as server:
         yield server
 
 

@@ -1,9 +1,13 @@
 """A connection to a test database, with short ways to ask for rows, plans and errors."""
 
 import itertools
+import os
 
 import psycopg
 import pytest
+
+# The build under test: "dev", or "release", which is what ships.
+BUILD = os.environ.get("BUILD", "dev")
 
 SAMPLE = """CREATE TABLE t (id int PRIMARY KEY, body text);
     INSERT INTO t VALUES (1, 'red kettle'), (2, 'red red mug'), (3, 'blue mug lid tray'), (4, 'green pot')"""
@@ -62,6 +66,8 @@ class Database:
         return name
 
     def run(self, sql, *parameters):
+        if BUILD == "release" and "test.pause" in sql:
+            pytest.skip("a release build has no pause points")
         return self.connection.execute(sql, parameters or None)
 
     def rows(self, sql, *parameters):

@@ -143,3 +143,29 @@ def test_an_unlogged_index_is_empty_and_usable_after_a_crash(new_cluster):
         assert info(db).entries == 0
         add(db, 1, 500)
         assert_goes_on(db, 500)
+
+
+def test_vacuum_frees_what_it_can_on_a_full_disk(db):
+    create(db, rows=3000)
+    add(db, 5000, SMALL_MERGE, "bulky")
+    db.run("REINDEX INDEX t_body")
+    add(db, 6000, 30)
+    db.run("DELETE FROM t WHERE id % 2 = 0; SET test.pause = 'extend-file:0'")
+    size = db.value("SELECT pg_relation_size('t_body')")
+    assert db.error(adding(10_000, LARGE_MERGE, "bulky")).sqlstate == "53100"
+    db.run(VACUUM)
+    assert db.value("SELECT pg_relation_size('t_body')") == size
+    assert info(db).entries == db.value("SELECT count(*) FROM t")
+    assert db.notices == ['there is no room to compact index "t_body"']
+    assert_sound(db)
+    db.run("RESET test.pause")
+    assert_recovers(db)
+    assert info(db).dead_entries == 0
+
+
+def test_documents_that_each_need_a_segment_load_in_any_number(db):
+    create(db, rows=0)
+    words = "SELECT string_agg(g || 'w' || n, ' ') FROM generate_series(1, 3000) n"
+    db.run(f"INSERT INTO t SELECT g, ({words}) FROM generate_series(1, 900) g")
+    db.run("DELETE FROM t WHERE id % 3 = 0")
+    assert_recovers(db)

@@ -1,5 +1,9 @@
 """What the extension declares about its objects."""
 
+import re
+
+from scripts.server import REPOSITORY
+
 MEMBERS = """FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'tfidf'
              AND d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e'"""
 FUNCTIONS = f"SELECT p.oid::regprocedure::text {MEMBERS} JOIN pg_proc p ON p.oid = d.objid WHERE "
@@ -45,3 +49,61 @@ def test_no_function_runs_with_more_rights_than_its_caller(db):
 
 def test_every_name_has_our_prefix(db):
     assert db.column(FUNCTIONS + "proname !~ '^_?tfidf'") == []
+
+
+# The Rust type of a wrapper's parameter, and the SQL types that it may stand for.
+PARAMETER_TYPES = {
+    "Text": {"text"},
+    "TextArray": {"text[]"},
+    "RelationArray": {"regclass[]"},
+    "Bytea": {"bytea"},
+    "StoredModel": {"tfidf_model"},
+    "StoredVector": {"tfidf_vector"},
+    "Stored": {"tfidf_model", "tfidf_vector"},
+    "Input": {"cstring"},
+    "Passed": {"anyelement"},
+    "Option<bool>": {"boolean"},
+    "Option<i32>": {"integer"},
+    "Option<i64>": {"bigint"},
+    "Option<f64>": {"double precision"},
+    "Option<Oid>": {"oid", "regclass"},
+}
+INTERNAL_TYPES = r"Seal|Message|Root|Operands|SupportRequest|Option<ContextLine>|(State|Lent)<\w+>"
+
+
+def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
+    source = "".join(path.read_text() for path in (REPOSITORY / "src/pg").rglob("*.rs"))
+    wrappers = {
+        name: [found for found in re.findall(r"(\w+): ([\w<>&]+)", parameters) if found[1] not in ("&Call", "Rows")]
+        for name, parameters in re.findall(r"fn (tfidf\w*)\((.*?)\) ->", source, re.DOTALL)
+    }
+    declared = db.rows(
+        f"""SELECT prosrc, coalesce(proargnames, '{{}}'), proargtypes::regtype[]::text[] {MEMBERS}
+            JOIN pg_proc p ON p.oid = d.objid WHERE prokind = 'f'"""
+    )
+    assert {symbol for symbol, _, _ in declared} == wrappers.keys()
+    for symbol, names, types in declared:
+        assert len(types) <= len(wrappers[symbol]) or symbol == "tfidf_internal_no_corpus", symbol
+        for (name, rust_type), sql_type, sql_name in zip(wrappers[symbol], types, names + [""] * 9, strict=False):
+            allowed = {"internal"} if re.fullmatch(INTERNAL_TYPES, rust_type) else PARAMETER_TYPES[rust_type]
+            assert sql_type in allowed, (symbol, name)
+            assert sql_name in ("", name), (symbol, name)
+
+
+def test_a_null_setting_means_the_declared_default(db):
+    db.run(
+        """CREATE TABLE d AS SELECT g, replace(string_agg('w' || (g * g + n) % 131, ' '), '4 ', '4 < ') AS body
+               FROM generate_series(1, 60) g, generate_series(1, 90) n GROUP BY g;
+           CREATE TABLE m AS SELECT tfidf_agg(body, tfidf_analyzer(ngrams => 2)) AS model,
+               tfidf_agg(body, tfidf_analyzer(ngrams => 2)) FILTER (WHERE g < 9) AS few FROM d"""
+    )
+    calls = {
+        "tfidf_keywords(body, model": 2,
+        "tfidf_keyphrases(body, model": 1,
+        "tfidf_phrases(model": 2,
+        "tfidf_distinctive(few, model": 2,
+        "tfidf_headline('w4', body": 5,
+    }
+    for call, settings in calls.items():
+        left_out, nulls = (f"SELECT r::text FROM d, m, {call}{', NULL' * n}) r WHERE g = 1" for n in (0, settings))
+        assert db.column(left_out) == db.column(nulls) != [], call

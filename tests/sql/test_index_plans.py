@@ -321,7 +321,7 @@ def test_row_security_narrows_the_corpus_and_hides_the_frequencies(plain, indexe
     assert indexed.rows("EXECUTE best") == plain.rows(top())
     indexed.run(f"SET ROLE {role}")
     plain.run("DELETE FROM docs WHERE shop >= 25")
-    assert uses(indexed, "EXECUTE best") == {RANKS}
+    assert uses(indexed, "EXECUTE best") == set()
     assert indexed.rows("EXECUTE best") == plain.rows(top())
     estimates = [
         indexed.plan(ids(f"tfidf_contains('{word}', body)"), options="COSTS") for word in ("a", "zz")

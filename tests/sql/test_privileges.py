@@ -201,3 +201,60 @@ def test_a_readers_functions_never_run_as_the_tables_owner(sample, language, ind
     assert user.value("SELECT tfidf_index_check('words')") == 4
     assert set(user.notices) == {reader}
     assert user.value("SHOW search_path") == "own, pg_catalog, public"
+
+
+def test_select_on_a_virtual_column_is_enough_to_score_it(db, server):
+    if server.major < 18:
+        pytest.skip("this needs PostgreSQL 18")
+    db.run(
+        f"""CREATE TABLE g (body text, doc text GENERATED ALWAYS AS (left(body, 3) || ' x') VIRTUAL);
+            INSERT INTO g VALUES ('red secret'), ('pot'); GRANT SELECT (doc) ON g TO {(role := db.role())}"""
+    )
+    query = "SELECT tfidf('red', upper(doc)) FROM g"
+    assert db.session(role).rows(query) == db.rows(query)
+
+
+def test_a_views_subquery_that_is_already_planned_does_not_lend_its_rows(db):
+    db.run(
+        f"""CREATE TABLE secrets (body) AS VALUES ('red'), ('red pot'), ('lid');
+            CREATE VIEW shown AS SELECT b FROM unnest(ARRAY(SELECT body FROM secrets)) b WHERE b = 'red';
+            GRANT SELECT ON shown TO {(role := db.role())}"""
+    )
+    query = "SELECT e.docs FROM shown, tfidf_explain('red', b) e"
+    assert db.value(query) == 3
+    assert db.session(role).error(query).sqlstate in ("0A000", "42501")
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON t USING (shop = 1); GRANT SELECT ON t TO {}",
+        "CREATE SCHEMA {0} AUTHORIZATION {0}; CREATE VIEW {0}.t AS SELECT * FROM t WHERE shop = 1;"
+        "GRANT SELECT ON {0}.t TO {0}",
+    ],
+    ids=["policy", "view"],
+)
+@pytest.mark.parametrize("table", ["", "PARTITION BY HASH (id); CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"], ids=["plain", "partitioned"])
+def test_a_plan_tells_nothing_of_the_words_in_hidden_rows(db, guard, table):
+    db.run(
+        f"""CREATE TABLE t (id int, shop int, body text) {table};
+            INSERT INTO t SELECT g, g % 2, CASE WHEN g % 20 = 0 THEN 'secret' ELSE 'mug' END
+                FROM generate_series(1, 4000) g;
+            CREATE INDEX ON t USING tfidf (body); ANALYZE t; {guard.format(role := db.role())}"""
+    )
+    user = db.session(role)
+    user.run("SET enable_seqscan = off")
+    model = "(SELECT tfidf_agg(x) FROM unnest(ARRAY['secret absent', 'mug']) x)"
+    for query in [
+        f"SELECT id FROM t ORDER BY tfidf('WORD', body, {model}) DESC LIMIT 1",
+        f"SELECT id FROM t WHERE tfidf('WORD', body, {model}) > 0",
+        "SELECT id FROM t WHERE tfidf_contains('WORD', body)",
+    ]:
+        plans = [
+            user.plan(query.replace("WORD", word), options="ANALYZE, TIMING OFF, SUMMARY OFF, BUFFERS OFF").replace(word, "")
+            for word in ("secret", "absent")
+        ]
+        assert plans[0] == plans[1]
+    if "VIEW" in guard:
+        by_hand = "SELECT id FROM t WHERE body @~ tfidf_internal_all_terms('secret', 'standard')"
+        assert user.error(by_hand).sqlstate == "42501"

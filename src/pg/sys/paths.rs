@@ -272,17 +272,6 @@ impl Path {
     }
 }
 
-impl IndexPath {
-    /// From 18 on, paths are compared by how many of their nodes are switched off, before cost.
-    pub fn switch_off(self) {
-        #[cfg(feature = "pg18")]
-        // SAFETY: the path is live.
-        unsafe {
-            (*self.as_ptr()).path.disabled_nodes += 100;
-        }
-    }
-}
-
 impl ProjectionPath {
     /// A projection like this one, but with NULL in place of the sort key with this reference.
     pub fn without_key(self, root: Root, reference: u32) -> Path {

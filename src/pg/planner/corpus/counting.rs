@@ -44,10 +44,11 @@ impl Need {
         let only = self
             .scoring_without_norm()
             .and_then(|scoring| Some([scoring.term?, scoring.weighting]));
-        shared::planned_model(self.root, whole).unwrap_or_else(|| {
-            let needed = if only.is_some() { self.counting(reading, only) } else { whole };
-            shared::model(self.root, needed, Query::rewritten)
-        })
+        let needed = if only.is_some() { self.counting(reading, only) } else { whole };
+        // Equal calls must get one model, so that PostgreSQL finds them equal.
+        let planned =
+            [needed, whole].into_iter().find_map(|query| shared::planned_model(self.root, query));
+        planned.unwrap_or_else(|| shared::model(self.root, needed, Query::rewritten))
     }
 
     /// Makes `query` count the corpus: all its terms, or `only` those of a term under a weighting.

@@ -27,7 +27,8 @@ pub fn must_answer_now(root: Root, call: FuncExpr) -> bool {
     let is_certain = !any(query, |node, _| node.cast().is_some_and(may_lend_a_call));
     if !is_certain && repeats_a_grouping_call(query) {
         super::no_corpus(
-            "Before PostgreSQL 18, a query that repeats a score of its grouping sets cannot also score in IN or EXISTS.",
+            "Before PostgreSQL 18, a query that repeats a score of its grouping sets cannot also score \
+             in IN or EXISTS: compute the score in a subquery in FROM.",
         )
         .raise();
     }

@@ -4,9 +4,10 @@ use pgrx::pg_sys::{Oid, SubLinkType};
 
 use super::super::variation::plan_parameter;
 use super::super::wanted::init_plan_of;
+use crate::pg::sys::catalog;
 use crate::pg::sys::expression::{Node, Param, SubLink, Tree};
 use crate::pg::sys::planner::Root;
-use crate::pg::sys::query::Query;
+use crate::pg::sys::query::{Permission, Query};
 use crate::pg::sys::walk::any;
 
 /// What we keep while one statement is planned.
@@ -86,15 +87,26 @@ pub fn model(root: Root, query: Query, prepare: fn(Query) -> Query) -> Node {
     })
 }
 
-/// Whether a corpus may be read through this parameter. It must be an InitPlan's result, and no
-/// subquery so far may have been planned with a view owner's rights.
+/// Whether a corpus may be read through this parameter. It must be an InitPlan's result, and tell
+/// of nothing that only a view's owner may read.
 pub fn may_reuse(root: Root, param: Param) -> bool {
-    let has_other_reader = |node: Node, _| {
-        let mut permissions = node.cast().map(Query::permissions).unwrap_or_default().iter();
-        permissions.any(|permission| permission.checkAsUser() != Oid::INVALID)
+    let is_beyond_user = |permission: Permission| {
+        let (table, columns) = (permission.relid(), permission.selected_columns());
+        ![Oid::INVALID, catalog::current_user()].contains(&permission.checkAsUser())
+            && columns.is_some_and(|columns| {
+                !catalog::may_select_columns(table, &columns) || catalog::hides_rows(table)
+            })
     };
+    let reads_beyond_user = |subquery: Root| {
+        any(subquery.parse(), |node, _| {
+            node.cast().map(Query::permissions).unwrap_or_default().iter().any(is_beyond_user)
+        })
+    };
+    let is_our_model = |plan: &Planned| plan.subquery.is::<Query>() && plan.result.equals(param);
     init_plan_of(root, param).is_some_and(|plan| {
+        // The subqueries and CTEs that it reads were planned before it.
         let mut earlier = (1..=plan.plan_id()).filter_map(|id| root.glob().subroots().numbered(id));
-        !earlier.any(|subquery| any(subquery.parse(), has_other_reader))
+        root.with_state(|plans: &mut Plans| plans.done.iter().any(is_our_model))
+            || !earlier.any(reads_beyond_user)
     })
 }

@@ -1,5 +1,6 @@
 //! What a scan of the index costs, and how many rows meet a condition.
 
+use pgrx::PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE;
 use pgrx::pg_sys::Oid;
 
 use super::super::corpus::has_parts;
@@ -11,6 +12,7 @@ use super::{is_ours, lineage};
 use crate::analysis::Query;
 use crate::error::Result;
 use crate::pg::index::Index;
+use crate::pg::sys::error::Report;
 use crate::pg::sys::expression::{Node, Var};
 use crate::pg::sys::handle::List;
 use crate::pg::sys::paths::{self, Costs, Filter, IndexPath, Table};
@@ -22,7 +24,7 @@ use crate::pg::sys::walk::all;
 const UNKNOWN_SELECTIVITY: f64 = 0.005;
 /// For a term from another table's rows, as `@~` assumes in a join.
 const JOIN_SELECTIVITY: f64 = 0.001;
-/// More than any other plan, even one that is switched off.
+/// For an index with another analyzer: more than any other plan costs.
 const PROHIBITIVE: f64 = 1e30;
 /// In units of `cpu_operator_cost`: to start a scan; to find the best rows, for each row of the
 /// index; to list a row that matches; and to put one in order.
@@ -40,11 +42,14 @@ pub fn estimate_cost(root: Root, path: IndexPath) -> Costs {
             Wanted::of_condition(root, schema, condition).may_be_in_planned(index)
         })
     };
-    // PostgreSQL makes a path for any index on the document, and for `@~` that a user has written.
-    if !filters.iter().all(suits)
-        || !access::may_scan(root, schema, index, index.rel().baserestrictinfo())
-    {
-        path.switch_off();
+    // Only for an `@~` that a user has written does PostgreSQL offer such a scan by itself.
+    if !access::may_scan(root, schema, index, index.rel().baserestrictinfo()) {
+        Report::new(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for operator @~")
+            .detail("It could tell of rows of the table that are hidden from you.")
+            .hint("Write tfidf_contains(term, doc), or tfidf(term, doc) > 0.")
+            .raise();
+    }
+    if !filters.iter().all(suits) {
         return Costs { startup: PROHIBITIVE, total: PROHIBITIVE, selectivity };
     }
     let rows = selectivity * index.rel().tuples();
