@@ -242,6 +242,8 @@ impl Headlines {
 }
 
 fn push(text: &mut String, mut part: &str, escape: bool) -> Result<()> {
+    // Most text has nothing to escape, and a loop with no early exit finds that out in vectors.
+    let escape = escape && part.bytes().fold(false, |found, byte| found | entity(byte).is_some());
     loop {
         interrupt::check();
         let special = escape

@@ -29,7 +29,8 @@ def test_a_hypertable_is_one_corpus_with_its_compressed_chunks(new_cluster, serv
     with beside(new_cluster, server, "timescaledb", settings) as db:
         db.run(
             """CREATE TABLE h (id int NOT NULL, body text); CREATE TABLE copy (LIKE h);
-               SELECT create_hypertable('h', by_range('id', 1000)); ALTER TABLE h SET (timescaledb.compress)"""
+               SELECT create_hypertable('h', by_range('id', 1000));
+               ALTER TABLE h SET (timescaledb.compress)"""
         )
         rows = "SELECT g, repeat('red ', g % 3) || 'w' || g % 50 FROM generate_series({}) g"
         steps = [
@@ -50,7 +51,9 @@ def test_a_hypertable_is_one_corpus_with_its_compressed_chunks(new_cluster, serv
             db.run(f"PREPARE q{number} AS {query.format('h')}")
         for step, uses_index in zip(steps, [False, True, False, False, True], strict=True):
             db.run(step)
-            assert ("tfidf_internal_statistics" in db.plan(queries[0].format("h"), options="VERBOSE")) == uses_index
+            assert (
+                "tfidf_internal_statistics" in db.plan(queries[0].format("h"), options="VERBOSE")
+            ) == uses_index
             for number, query in enumerate(queries):
                 expected = db.rows(query.format("copy"))
                 assert db.rows(f"EXECUTE q{number}") == expected, (step, query)

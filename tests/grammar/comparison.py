@@ -16,7 +16,8 @@ TABLES = """
     CREATE TABLE c (id int PRIMARY KEY, body text, s float8);
     CREATE TABLE parted (id int, body text, s float8) PARTITION BY RANGE (id);
     CREATE TABLE parted_low PARTITION OF parted FOR VALUES FROM (MINVALUE) TO (4);
-    CREATE TABLE parted_high (body text, s float8, id int);  ALTER TABLE parted ATTACH PARTITION parted_high DEFAULT;
+    CREATE TABLE parted_high (body text, s float8, id int);
+    ALTER TABLE parted ATTACH PARTITION parted_high DEFAULT;
     CREATE TABLE parent (id int, body text, s float8);
     CREATE TABLE child (extra int) INHERITS (parent);
     CREATE TABLE words (word text);  INSERT INTO words VALUES ('red'), ('mug pot'), ('absent')"""
@@ -37,9 +38,12 @@ FUNCTIONS = """
     CREATE FUNCTION rows_of_a(term text) RETURNS SETOF a STABLE LANGUAGE sql
         AS 'SELECT id, body, tfidf(term, body⟦, (SELECT tfidf_agg(body) FROM a)⟧) FROM a WHERE id < 4';
     CREATE FUNCTION model_of(item text) RETURNS tfidf_model IMMUTABLE LANGUAGE plpgsql AS $$
-        DECLARE model tfidf_model; BEGIN EXECUTE 'SELECT tfidf_agg(body) FROM ' || item INTO model; RETURN model; END $$"""
+        DECLARE model tfidf_model;
+        BEGIN EXECUTE 'SELECT tfidf_agg(body) FROM ' || item INTO model; RETURN model; END $$"""
 
-METHODS = "seqscan seqscan seqscan hashjoin mergejoin nestloop hashagg sort material memoize bitmapscan indexscan"
+METHODS = (
+    "seqscan seqscan seqscan hashjoin mergejoin nestloop hashagg sort material memoize bitmapscan indexscan"
+)
 SWITCHES = [f"enable_{method} = off" for method in METHODS.split()] + [
     "enable_partitionwise_join = on",
     "enable_partitionwise_aggregate = on",
@@ -65,7 +69,9 @@ class Way:
         generator = random.Random(7)
         for table, size in {"a": 5, "b": 6, "c": 7, "parted": 8, "parent": 4, "child": 5}.items():
             weights = [generator.uniform(1, 3) for _ in WORDS]
-            bodies = [" ".join(generator.choices(WORDS, weights, k=generator.randint(1, 4))) for _ in range(size)]
+            bodies = [
+                " ".join(generator.choices(WORDS, weights, k=generator.randint(1, 4))) for _ in range(size)
+            ]
             rows = "SELECT x, n, n / 9.0 FROM unnest(%s::text[]) WITH ORDINALITY u (x, n)"
             self.db.run(f"INSERT INTO {table} (body, id, s) {rows}", [*bodies, None])
         if self.version >= 18:
@@ -89,9 +95,13 @@ class Way:
             connection.exec_(b"ROLLBACK")
         if result.status == pq.ExecStatus.FATAL_ERROR:
             assert connection.status == pq.ConnStatus.OK, f"the server crashed on:\n{sql}"
-            return f"{result.error_field(pq.DiagnosticField.SQLSTATE).decode()} {result.error_message.decode()}"
+            return (
+                f"{result.error_field(pq.DiagnosticField.SQLSTATE).decode()} {result.error_message.decode()}"
+            )
         columns = range(result.nfields)
-        return sorted([result.get_value(row, column) or b"" for column in columns] for row in range(result.ntuples))
+        return sorted(
+            [result.get_value(row, column) or b"" for column in columns] for row in range(result.ntuples)
+        )
 
 
 class Comparison:
@@ -103,7 +113,9 @@ class Comparison:
     def run_round(self, seed):
         """Yields a report of each statement whose ways disagree."""
         generator, (written, *others) = Generator(seed, self.ways[0].version), self.ways
-        self.db.run("VACUUM ANALYZE " + ", ".join(f"{way.schema}.{table}" for way in self.ways for table in "ab"))
+        self.db.run(
+            "VACUUM ANALYZE " + ", ".join(f"{way.schema}.{table}" for way in self.ways for table in "ab")
+        )
         for way in self.ways:
             way.reset()
         views = []
@@ -118,7 +130,9 @@ class Comparison:
         settings = []
         for way in others:
             settings.append("; ".join(f"SET {switch}" for switch in generator.random.sample(SWITCHES, 3)))
-            way.db.run(settings[-1] + "; SET enable_seqscan = off" * (way is others[1] and generator.chance(0.7)))
+            way.db.run(
+                settings[-1] + "; SET enable_seqscan = off" * (way is others[1] and generator.chance(0.7))
+            )
         if is_parallel := seed % 20 == 1:
             generator.pick(others).db.force_parallel()
 
@@ -136,9 +150,13 @@ class Comparison:
                 if isinstance(found, str) and ALLOWED_REFUSAL in found:
                     self.counts["refused"] += 1
                 elif found != expected:
-                    script = [render(view, False) for view in views if f"{view.split()[2]} " in "".join([*views, statement]).replace(view, "")]
+                    script = [
+                        render(view, False)
+                        for view in views
+                        if f"{view.split()[2]} " in "".join([*views, statement]).replace(view, "")
+                    ]
                     script = ";\n".join([switches, *script, render(statement, False)])
                     place = f"seed {seed}, {way.schema}{', parallel' * is_parallel}"
-                    yield f"-- {place}\n{script};\n-- found {str(found)[:400]}\n-- expected {str(expected)[:400]}"
+                    yield f"-- {place}\n{script};\n-- found {found!s:.400}\n-- expected {expected!s:.400}"
         for way in self.ways:
             way.db.run(f"DROP VIEW {', '.join(view.split()[2] for view in views)}")

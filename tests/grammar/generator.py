@@ -127,7 +127,9 @@ class Generator:
             return doc
         model = f"(SELECT tfidf_agg({doc.corpus.document}) FROM {doc.corpus.item} corpus)"
         scored = f"CASE WHEN {self.pick(['tfidf', 'tfidf_similarity'])}('red', @⟦, {model}⟧) > 0.1 THEN @ END"
-        template = self.pick(["left(@, 7)", "coalesce(@, 'mug') || ' tray'", "lower(@)", "@::varchar", scored])
+        template = self.pick(
+            ["left(@, 7)", "coalesce(@, 'mug') || ' tray'", "lower(@)", "@::varchar", scored]
+        )
         document = template.replace("@", doc.corpus.document)
         return Text(template.replace("@", doc.sql), replace(doc.corpus, document=document))
 
@@ -145,9 +147,12 @@ class Generator:
         counted, sql = doc.corpus.document, doc.sql
         if function in ("tfidf", "tfidf_explain") and self.chance(0.05):
             analyzer, counted, sql = None, f"string_to_array({counted}, ' ')", f"string_to_array({sql}, ' ')"
-        model = f"(SELECT tfidf_agg({counted}{f', {analyzer}' if analyzer else ''}) FROM {doc.corpus.item} corpus)"
+        counted += f", {analyzer}" if analyzer else ""
+        model = f"(SELECT tfidf_agg({counted}) FROM {doc.corpus.item} corpus)"
         settings = f"⟪, analyzer => {analyzer}⟫" if analyzer else ""
-        return f"{function}({f'{term}, ' if term else ''}{sql}⟦, {model}⟧{settings}, weighting => {weighting})"
+        return (
+            f"{function}({f'{term}, ' if term else ''}{sql}⟦, {model}⟧{settings}, weighting => {weighting})"
+        )
 
     def score(self, scope, term=None):
         function = self.pick(["tfidf"] * 10 + ["tfidf_similarity", "inlined"])
@@ -161,7 +166,12 @@ class Generator:
 
     @costs(1)
     def arithmetic(self, scope):
-        forms = ["({float} + {float})", "coalesce({float}, {float})", "greatest({float}, 0.1)", "nullif({float}, 0)"]
+        forms = [
+            "({float} + {float})",
+            "coalesce({float}, {float})",
+            "greatest({float}, 0.1)",
+            "nullif({float}, 0)",
+        ]
         forms += ["CASE WHEN {bool} THEN {float} ELSE {float} END", "CASE {int} WHEN 1 THEN {float} END"]
         forms += ["(ARRAY[{float}, 1])[1]", "(SELECT {float})", "(ROW({float}, 1)).f1", "twice({float})"]
         return self.fill(self.pick(forms), scope)
@@ -169,7 +179,9 @@ class Generator:
     @costs(3)
     def scalar_subquery(self, scope):
         forms = ["(SELECT max(s) FROM (@) x)", "(ARRAY(SELECT s FROM (@) x ORDER BY 1))[1]"]
-        return self.pick([*forms, "(SELECT s FROM (@) x ORDER BY s DESC LIMIT 1)"]).replace("@", self.subquery(scope))
+        return self.pick([*forms, "(SELECT s FROM (@) x ORDER BY s DESC LIMIT 1)"]).replace(
+            "@", self.subquery(scope)
+        )
 
     @costs(3)
     def aggregate_subquery(self, scope):
@@ -196,8 +208,18 @@ class Generator:
         return score and self.pick(["@ > 0", "@ > 0", "0 < @", "@ >= 0.2", "@ > 0.3"]).replace("@", score)
 
     def comparison(self, scope):
-        forms = ["{float} < {float}", "{int} = {int}", "{int} <= {int}", "{float} IS NOT NULL", "{int} % 2 = 0"]
-        forms += ["{float} IN (VALUES ({float}), (0))", "0::float8 IN (VALUES ({float}), (1))", "{int} IN (1, {int})"]
+        forms = [
+            "{float} < {float}",
+            "{int} = {int}",
+            "{int} <= {int}",
+            "{float} IS NOT NULL",
+            "{int} % 2 = 0",
+        ]
+        forms += [
+            "{float} IN (VALUES ({float}), (0))",
+            "0::float8 IN (VALUES ({float}), (1))",
+            "{int} IN (1, {int})",
+        ]
         return self.fill(self.pick(forms), scope)
 
     @costs(1)
@@ -208,7 +230,11 @@ class Generator:
     @costs(3)
     def quantified(self, scope):
         forms = ["{int} IN (SELECT id FROM", "{int} NOT IN (SELECT id FROM", "{float} > ANY (SELECT s FROM"]
-        forms += ["{float} <= ALL (SELECT s FROM", "({int}, {float}) IN (SELECT id, s FROM", "EXISTS (SELECT FROM"]
+        forms += [
+            "{float} <= ALL (SELECT s FROM",
+            "({int}, {float}) IN (SELECT id, s FROM",
+            "EXISTS (SELECT FROM",
+        ]
         return f"{self.fill(self.pick(forms), scope)} ({self.subquery(scope)}) x)"
 
     @costs(3)
@@ -258,7 +284,9 @@ class Generator:
         ]
         form = self.pick(forms)
         if doc and self.chance(0.5):
-            keywords = f"ROWS FROM (abs(1), {self.call('tfidf_keywords', None, doc)}) {alias} (id, body, label, s)"
+            keywords = (
+                f"ROWS FROM (abs(1), {self.call('tfidf_keywords', None, doc)}) {alias} (id, body, label, s)"
+            )
             explained = f"{self.call('tfidf_explain', term, doc)} {alias} (body, id, n, tf, df, docs, idf, s)"
             scalar = f"ROWS FROM (abs(1), lower('X'), {self.call('tfidf', term, doc)}) {alias} (id, body, s)"
             return self.pick([keywords, explained, scalar]), {alias: None}
@@ -318,7 +346,9 @@ class Generator:
             number = self.fill(f"max({{float}}) OVER (PARTITION BY {{int}} {frame})", inner)
         columns = f"{self.integer(inner)} AS id, {text.sql}::text AS body, {number} AS s"
         ranked = f" ORDER BY s DESC, id, body LIMIT {self.pick([self.small(scope), '3'])}"
-        tail = self.pick(["", "", "", "", " OFFSET 0", ranked, ranked, " ORDER BY s DESC FETCH FIRST 2 ROWS WITH TIES"])
+        tail = self.pick(
+            ["", "", "", "", " OFFSET 0", ranked, ranked, " ORDER BY s DESC FETCH FIRST 2 ROWS WITH TIES"]
+        )
         if not tail and self.chance(0.1):
             tail = self.fill(" ORDER BY {float} DESC, 1, 2, 3 LIMIT 4", inner)
         elif self.chance(0.1):
@@ -337,19 +367,27 @@ class Generator:
             case "document":
                 term = self.pick(["'red'", f"{alias}.body", f"max({alias}.body)", "(SELECT 'pot')"])
                 columns = f"count(*)::int AS id, {doc.sql} AS body, {self.call('tfidf', term, doc)} AS s"
-                return Text(f"SELECT {columns} {rows} GROUP BY {grouping.replace('@', doc.sql)}{having}", corpus)
+                return Text(
+                    f"SELECT {columns} {rows} GROUP BY {grouping.replace('@', doc.sql)}{having}", corpus
+                )
             case "score":
                 key = self.call("tfidf", "'red'", doc)
                 repeated = "count(*)::int"
                 # Before 18, PostgreSQL cannot match the copies of a key that has a subquery.
                 if corpus.item in TABLES and corpus.document == "body":
                     key = f"tfidf('red', {doc.sql}⟦, model_of('{corpus.item}')⟧)"
-                    repeated, having = f"({key} * 9)::int", self.pick([having, f" HAVING {key} IS NULL OR count(*) > 1"])
+                    repeated, having = (
+                        f"({key} * 9)::int",
+                        self.pick([having, f" HAVING {key} IS NULL OR count(*) > 1"]),
+                    )
                 columns = f"{repeated} AS id, max({doc.sql}) AS body, {key} AS s"
                 return Text(f"SELECT {columns} {rows} GROUP BY {grouping.replace('@', '3')}{having}", OWN)
         total = self.pick([f"max({anchored})", self.fill(f"min({alias}.s) FILTER (WHERE {{bool}})", inner)])
-        total = self.pick([total, total, f"percentile_disc(0.5) WITHIN GROUP (ORDER BY {anchored})", f"(SELECT {total})"])
-        columns = f"{alias}.id::int AS id, string_agg({alias}.body, ' ' ORDER BY {alias}.body) AS body, {total} AS s"
+        total = self.pick(
+            [total, total, f"percentile_disc(0.5) WITHIN GROUP (ORDER BY {anchored})", f"(SELECT {total})"]
+        )
+        joined = f"string_agg({alias}.body, ' ' ORDER BY {alias}.body)"
+        columns = f"{alias}.id::int AS id, {joined} AS body, {total} AS s"
         return Text(f"SELECT {columns} {rows} GROUP BY {grouping.replace('@', '1')}{having}", OWN)
 
     @costs(3)
@@ -385,7 +423,10 @@ class Generator:
     def view(self):
         """CREATE VIEW. Later statements read it."""
         self.fuel, self.has_parameter, self.top = self.pick([0, 2, 4]), False, Scope()
-        known, self.relations = self.relations, {name: Corpus(name) for name in TABLES} if self.chance(0.7) else self.relations
+        known, self.relations = (
+            self.relations,
+            {name: Corpus(name) for name in TABLES} if self.chance(0.7) else self.relations,
+        )
         query, name, is_barrier = self.named_query(self.top), self.name("v"), self.chance(0.2)
         self.relations = known | {name: Corpus(name) if is_barrier else query.corpus}
         return f"CREATE VIEW {name} WITH (security_barrier = {is_barrier}) AS {query.sql}"
@@ -399,21 +440,27 @@ class Generator:
             returning = self.fill(" RETURNING t.id, {float}, (SELECT {float})", self.top.adding(rows))
         match self.pick(["insert", "upsert", "update", "delete", "merge"]):
             case "insert":
-                rows = f"SELECT 99 + row_number() OVER (ORDER BY x.id, x.s), x.s FROM ({self.subquery(self.top)}) x"
+                rows = f"SELECT 99 + row_number() OVER (ORDER BY s), s FROM ({self.subquery(self.top)}) x"
                 return f"INSERT INTO {table} AS t (id, s) {rows}{returning}"
             case "upsert":
                 change = self.fill("SET s = {float} WHERE {bool}", scope.adding({"excluded": Corpus(table)}))
-                return f"INSERT INTO {table} AS t (id) VALUES (1), (99) ON CONFLICT (id) DO UPDATE {change}{returning}"
+                conflict = f"ON CONFLICT (id) DO UPDATE {change}"
+                return f"INSERT INTO {table} AS t (id) VALUES (1), (99) {conflict}{returning}"
             case "update":
                 change = self.pick(["SET s = {float}", "SET (s, id) = (SELECT {float}, t.id)"])
                 return f"UPDATE {table} t {self.fill(change + ' WHERE {bool}', scope)}{returning}"
             case "delete":
                 item, aliases = self.item(self.top)
-                return f"DELETE FROM {table} t USING {item} WHERE {self.condition(scope.adding(aliases))}{returning}"
+                where = self.condition(scope.adding(aliases))
+                return f"DELETE FROM {table} t USING {item} WHERE {where}{returning}"
         source = self.top.adding({"c": Corpus("c")})
-        actions = self.fill("WHEN MATCHED AND {bool} THEN UPDATE SET s = {float}", source.adding({"t": Corpus(table)}))
+        actions = self.fill(
+            "WHEN MATCHED AND {bool} THEN UPDATE SET s = {float}", source.adding({"t": Corpus(table)})
+        )
         actions += self.fill(" WHEN NOT MATCHED THEN INSERT (id, s) VALUES (c.id, {float})", source)
-        returning = f" RETURNING t.id, t.s, {self.score(scope, 'merge_action()')}" if self.version >= 17 else ""
+        returning = (
+            f" RETURNING t.id, t.s, {self.score(scope, 'merge_action()')}" if self.version >= 17 else ""
+        )
         return f"MERGE INTO {table} t USING c ON c.id = t.id {actions}{returning}"
 
     def statement(self):

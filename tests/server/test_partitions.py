@@ -14,10 +14,14 @@ INDEX = "CREATE INDEX whole ON p USING tfidf (body)"
 
 
 def test_a_cached_plan_sees_a_new_partition_at_any_level(db):
-    db.run(f"{SCHEMA}; {INDEX}; PREPARE n AS SELECT max(docs) FROM p, tfidf_explain('red', body) WHERE y = 25")
+    db.run(
+        f"{SCHEMA}; {INDEX}; PREPARE n AS SELECT max(docs) FROM p, tfidf_explain('red', body) WHERE y = 25"
+    )
     assert "tfidf_internal_statistics" in db.plan("EXECUTE n", options="VERBOSE")
     assert db.value("EXECUTE n") == 3
-    db.session().run("CREATE TABLE y26m2 PARTITION OF y26 FOR VALUES IN (2); INSERT INTO p VALUES (26, 2, 'lid')")
+    db.session().run(
+        "CREATE TABLE y26m2 PARTITION OF y26 FOR VALUES IN (2); INSERT INTO p VALUES (26, 2, 'lid')"
+    )
     assert db.value("EXECUTE n") == 4
 
 
@@ -36,7 +40,8 @@ def test_a_partition_attached_during_planning_is_in_both_rows_and_statistics_or_
     [
         f"CREATE INDEX own ON y25 USING tfidf (body) WITH (analyzer = '{{}}') | {INDEX}",
         f"CREATE INDEX own ON y26 USING tfidf (body) WITH (analyzer = '{{}}') | {INDEX}",
-        f"""{INDEX}; CREATE TABLE y27 (LIKE p); CREATE INDEX own ON y27 USING tfidf (body) WITH (analyzer = '{{}}')
+        f"""{INDEX}; CREATE TABLE y27 (LIKE p);
+            CREATE INDEX own ON y27 USING tfidf (body) WITH (analyzer = '{{}}')
             | ALTER TABLE p ATTACH PARTITION y27 FOR VALUES IN (27)""",
     ],
     ids=["partition", "level", "attach"],

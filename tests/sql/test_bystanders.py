@@ -14,10 +14,22 @@ SCHEMA = """
 INDEXES = """CREATE INDEX ON t USING tfidf (body); CREATE INDEX ON t USING tfidf (title);
     CREATE INDEX ON t USING tfidf (lower(body)); CREATE INDEX ON p USING tfidf (body)"""
 
-FILTERS = ["LIKE 'red%'", "LIKE 'lid'", "ILIKE 'red%'", "~ '^red'", "~* '^red'", "^@ 'red'", "SIMILAR TO 'r%'"]
+FILTERS = [
+    "LIKE 'red%'",
+    "LIKE 'lid'",
+    "ILIKE 'red%'",
+    "~ '^red'",
+    "~* '^red'",
+    "^@ 'red'",
+    "SIMILAR TO 'r%'",
+]
 FILTERS += ["= 'lid'", "> 'm'", "IN ('lid', 'x')", "IS NULL", "IS NOT NULL", "~ '('", "::int = 1"]
 QUERIES = [
-    *(f"SELECT id FROM t WHERE {column} {test}" for column in ("body", "title", "lower(body)") for test in FILTERS),
+    *(
+        f"SELECT id FROM t WHERE {column} {test}"
+        for column in ("body", "title", "lower(body)")
+        for test in FILTERS
+    ),
     *(f"SELECT id FROM p WHERE id = 7 AND body {test}" for test in FILTERS),
     "SELECT id FROM t WHERE starts_with(body, 'red') OR (body, id) > ('m', 3)",
     "SELECT min(body), max(title) FROM t",
@@ -32,7 +44,8 @@ QUERIES = [
 ]
 # PostgreSQL itself locks each index of a table that a query reads, whatever its kind.
 TABLE_LOCKS = """SELECT relname, mode FROM pg_locks JOIN pg_class c ON c.oid = relation
-    WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p') AND relnamespace = 'public'::regnamespace ORDER BY 1, 2"""
+    WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p')
+    AND relnamespace = 'public'::regnamespace ORDER BY 1, 2"""
 
 
 def outcome(db, query):
@@ -73,7 +86,9 @@ def test_a_btree_on_our_function_is_still_used(db):
            CREATE INDEX titled ON t (tfidf_contains('title 3', title), id)"""
     )
     assert "using lids" in db.plan("SELECT id FROM t WHERE tfidf_contains('lid', body) ORDER BY id LIMIT 1")
-    assert "using titled" in db.plan("SELECT id FROM t WHERE tfidf_contains('title 3', title) ORDER BY id LIMIT 1")
+    assert "using titled" in db.plan(
+        "SELECT id FROM t WHERE tfidf_contains('title 3', title) ORDER BY id LIMIT 1"
+    )
 
 
 def test_a_foreign_partition_still_gets_the_filter(db, server):
@@ -84,7 +99,8 @@ def test_a_foreign_partition_still_gets_the_filter(db, server):
            CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS (extensions 'tfidf');
            CREATE USER MAPPING FOR postgres SERVER far;
            CREATE TABLE p (id int, body text) PARTITION BY RANGE (id);
-           CREATE TABLE near PARTITION OF p FOR VALUES FROM (0) TO (9); CREATE INDEX ON near USING tfidf (body);
+           CREATE TABLE near PARTITION OF p FOR VALUES FROM (0) TO (9);
+           CREATE INDEX ON near USING tfidf (body);
            CREATE FOREIGN TABLE away PARTITION OF p DEFAULT SERVER far; SET enable_seqscan = off"""
     )
     plan = db.plan("SELECT id FROM p WHERE tfidf_contains('red', body)", options="VERBOSE")
@@ -102,17 +118,25 @@ def test_index_only_scans_can_be_switched_off(db):
 
 
 @pytest.mark.parametrize(
-    "statement", ["CREATE INDEX ON t USING tfidf (picky(body))", "SELECT tfidf('a', picky(body)) FROM t WHERE id = 1"]
+    "statement",
+    ["CREATE INDEX ON t USING tfidf (picky(body))", "SELECT tfidf('a', picky(body)) FROM t WHERE id = 1"],
 )
 def test_an_error_raised_inside_our_code_comes_out_unchanged(new_database, statement):
     db = new_database("ENCODING LATIN1 TEMPLATE template0")
     db.run(
         """CREATE EXTENSION tfidf; CREATE TABLE t (id, body) AS VALUES (1, 'fine'), (2, 'bad');
            CREATE FUNCTION picky(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
-               IF $1 = 'bad' THEN RAISE 'café' USING ERRCODE = 'U0001', DETAIL = 'thé', HINT = 'où', COLUMN = 'body';
+               IF $1 = 'bad' THEN RAISE 'café'
+                   USING ERRCODE = 'U0001', DETAIL = 'thé', HINT = 'où', COLUMN = 'body';
                END IF; RETURN $1; END $$"""
     )
     error = db.error(statement)
-    fields = error.sqlstate, error.message_primary, error.message_detail, error.message_hint, error.column_name
+    fields = (
+        error.sqlstate,
+        error.message_primary,
+        error.message_detail,
+        error.message_hint,
+        error.column_name,
+    )
     assert fields == ("U0001", "café", "thé", "où", "body")
     assert error.context.count("picky(text) line 2") == 1

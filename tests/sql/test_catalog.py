@@ -74,7 +74,11 @@ INTERNAL_TYPES = r"Seal|Message|Root|Operands|SupportRequest|Option<ContextLine>
 def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
     source = "".join(path.read_text() for path in (REPOSITORY / "src/pg").rglob("*.rs"))
     wrappers = {
-        name: [found for found in re.findall(r"(\w+): ([\w<>&]+)", parameters) if found[1] not in ("&Call", "Rows")]
+        name: [
+            found
+            for found in re.findall(r"(\w+): ([\w<>&]+)", parameters)
+            if found[1] not in ("&Call", "Rows")
+        ]
         for name, parameters in re.findall(r"fn (tfidf\w*)\((.*?)\) ->", source, re.DOTALL)
     }
     declared = db.rows(
@@ -84,7 +88,9 @@ def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
     assert {symbol for symbol, _, _ in declared} == wrappers.keys()
     for symbol, names, types in declared:
         assert len(types) <= len(wrappers[symbol]) or symbol == "tfidf_internal_no_corpus", symbol
-        for (name, rust_type), sql_type, sql_name in zip(wrappers[symbol], types, names + [""] * 9, strict=False):
+        for (name, rust_type), sql_type, sql_name in zip(
+            wrappers[symbol], types, names + [""] * 9, strict=False
+        ):
             allowed = {"internal"} if re.fullmatch(INTERNAL_TYPES, rust_type) else PARAMETER_TYPES[rust_type]
             assert sql_type in allowed, (symbol, name)
             assert sql_name in ("", name), (symbol, name)
@@ -92,7 +98,8 @@ def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
 
 def test_a_null_setting_means_the_declared_default(db):
     db.run(
-        """CREATE TABLE d AS SELECT g, replace(string_agg('w' || (g * g + n) % 131, ' '), '4 ', '4 < ') AS body
+        """CREATE TABLE d AS SELECT g,
+                   replace(string_agg('w' || (g * g + n) % 131, ' '), '4 ', '4 < ') AS body
                FROM generate_series(1, 60) g, generate_series(1, 90) n GROUP BY g;
            CREATE TABLE m AS SELECT tfidf_agg(body, tfidf_analyzer(ngrams => 2)) AS model,
                tfidf_agg(body, tfidf_analyzer(ngrams => 2)) FILTER (WHERE g < 9) AS few FROM d"""
@@ -105,5 +112,7 @@ def test_a_null_setting_means_the_declared_default(db):
         "tfidf_headline('w4', body": 5,
     }
     for call, settings in calls.items():
-        left_out, nulls = (f"SELECT r::text FROM d, m, {call}{', NULL' * n}) r WHERE g = 1" for n in (0, settings))
+        left_out, nulls = (
+            f"SELECT r::text FROM d, m, {call}{', NULL' * n}) r WHERE g = 1" for n in (0, settings)
+        )
         assert db.column(left_out) == db.column(nulls) != [], call

@@ -8,7 +8,8 @@ from tests.grammar.generator import render
 
 SCHEMA = """
     CREATE TABLE t (id int PRIMARY KEY, body text);
-    INSERT INTO t SELECT g, (ARRAY['red mug', 'red red pot', 'lid', 'tray mug', 'blue'])[1 + g % 5] || ' w' || g % 7
+    INSERT INTO t
+        SELECT g, (ARRAY['red mug', 'red red pot', 'lid', 'tray mug', 'blue'])[1 + g % 5] || ' w' || g % 7
         FROM generate_series(1, 200) g;
     CREATE TABLE u AS SELECT g AS id, (ARRAY['red', 'pot', 'lid lid', 'tray'])[1 + g % 4] AS body
         FROM generate_series(1, 8) g;
@@ -29,14 +30,15 @@ QUERIES = {
     "json of a score": f"SELECT * FROM {SCORED} v, jsonb_each(jsonb_build_object('s', v.s))",
     "nullable score in lateral": f"""SELECT o.id, x.* FROM one o LEFT JOIN {SCORED} v USING (id),
         LATERAL (SELECT v.s LIMIT 1) x""",
-    "rollup of lateral": f"SELECT x.s, count(*) FROM {SCORED} v, LATERAL (SELECT v.s LIMIT 1) x GROUP BY ROLLUP (x.s)",
+    "rollup of lateral": f"""SELECT x.s, count(*) FROM {SCORED} v, LATERAL (SELECT v.s LIMIT 1) x
+        GROUP BY ROLLUP (x.s)""",
     "nullable score with a subquery": f"""SELECT (SELECT v.s) FROM one
         LEFT JOIN (SELECT id, tfidf((SELECT 'red'), body{T}) s FROM t) v USING (id)""",
     "array of a subquery": f"""SELECT k.* FROM unnest({ARRAY}) b,
         tfidf_keywords(b⟦, (SELECT tfidf_agg(x) FROM unnest({ARRAY}) x)⟧) k""",
     "set as the term": f"SELECT tfidf(unnest(ARRAY['red', 'mug']), body{T}) s FROM t ORDER BY s DESC LIMIT 2",
     "window as the term": f"SELECT tfidf(max(body) OVER (), body{T}) s FROM t ORDER BY s DESC LIMIT 2",
-    "aggregate as the term": f"SELECT tfidf(max(body), body{T}) s FROM t GROUP BY body ORDER BY s DESC LIMIT 2",
+    "aggregate as the term": f"SELECT tfidf(max(body), body{T}) s FROM t GROUP BY body ORDER BY s DESC",
 }
 SINCE = {
     17: f"""MERGE INTO t USING one ON t.id = one.id WHEN MATCHED THEN UPDATE SET id = 0
@@ -57,7 +59,9 @@ def assert_agrees(db, query):
     expected = answer(db, render(query, written_out=True))
     assert expected
     assert answer(db, render(query, written_out=False)) == expected
-    db.run("CREATE INDEX ON t USING tfidf (body); CREATE INDEX ON u USING tfidf (body); SET enable_seqscan = off")
+    db.run(
+        "CREATE INDEX ON t USING tfidf (body); CREATE INDEX ON u USING tfidf (body); SET enable_seqscan = off"
+    )
     assert answer(db.session(), render(query, written_out=False)) == expected, "as a connection's first query"
     for written_out in True, False:
         assert answer(db, render(query, written_out)) == expected
@@ -79,7 +83,8 @@ def test_the_copies_of_a_score_in_grouping_sets_are_one_key(db):
     db.run(SCHEMA)
     score = "tfidf('red', body)"
     rows = db.rows(
-        f"""SELECT round({score}), count(*) FROM u WHERE tfidf_similarity('red', body) >= 0 AND id IN (SELECT id FROM t)
+        f"""SELECT round({score}), count(*) FROM u WHERE tfidf_similarity('red', body) >= 0
+            AND id IN (SELECT id FROM t)
             GROUP BY ROLLUP ({score}) HAVING {score} IS NULL OR {score} > 0 ORDER BY 2"""
     )
     assert rows == [(1, 2), (None, 8)]
@@ -91,14 +96,16 @@ def test_a_long_chain_of_ctes_that_repeat_a_column_is_planned_in_stages(db):
     step = "CASE WHEN b LIKE '%w{0}%' THEN replace(b, 'w{0}', 'red') ELSE b END"
     chain = ["c0 AS MATERIALIZED (SELECT id, body AS b FROM t)"]
     chain += [f"c{n} AS MATERIALIZED (SELECT id, {step.format(n)} AS b FROM c{n - 1})" for n in range(1, 41)]
-    query = f"WITH {', '.join(chain)} SELECT tfidf('red', b⟦, (SELECT tfidf_agg(b) FROM c40)⟧) FROM c40 WHERE id < 9"
+    score = "tfidf('red', b⟦, (SELECT tfidf_agg(b) FROM c40)⟧)"
+    query = f"WITH {', '.join(chain)} SELECT {score} FROM c40 WHERE id < 9"
     assert db.rows(render(query, written_out=False)) == db.rows(render(query, written_out=True))
 
 
 def test_a_users_function_of_our_name_is_not_taken_for_ours(db):
     db.run(SCHEMA + "; CREATE INDEX ON t USING tfidf (body); SET enable_seqscan = off")
     db.run(
-        """CREATE FUNCTION keep(tfidf_model, tfidf_model, int) RETURNS tfidf_model LANGUAGE sql AS 'SELECT $2';
+        """CREATE FUNCTION keep(tfidf_model, tfidf_model, int) RETURNS tfidf_model
+               LANGUAGE sql AS 'SELECT $2';
            CREATE AGGREGATE tfidf_agg(tfidf_model, int) (SFUNC = keep, STYPE = tfidf_model);
            CREATE FUNCTION tfidf_contains(int, text, text) RETURNS boolean LANGUAGE internal AS 'int4_bool';
            CREATE TABLE models AS SELECT tfidf_agg(body) AS model FROM t"""

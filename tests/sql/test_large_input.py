@@ -1,10 +1,6 @@
 """Large documents and vocabularies work, and can be cancelled."""
 
 import math
-import re
-import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 

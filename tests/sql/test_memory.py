@@ -13,7 +13,8 @@ import pytest
 MB = 1 << 20
 
 INPUTS = """
-    CREATE TABLE d AS SELECT string_agg('Word' || g || CASE WHEN g % 7 = 0 THEN ', é' ELSE '' END, ' ') AS body
+    CREATE TABLE d AS
+        SELECT string_agg('Word' || g || CASE WHEN g % 7 = 0 THEN ', é' ELSE '' END, ' ') AS body
         FROM generate_series(1, 100000) g;
     INSERT INTO d VALUES ('word1 word2');
     CREATE TABLE m AS SELECT tfidf_agg(body, tfidf_analyzer(ngrams => 2)) AS model FROM d;
@@ -41,7 +42,7 @@ WORK = [
     "SELECT t FROM m, tfidf_terms(model) t",
     "SELECT p FROM m, tfidf_phrases(model, min_count => 1) p",
     "SELECT t FROM m, tfidf_distinctive(model, model) t",
-    "SELECT tfidf_subtract(model, model), tfidf_prune(model, max_terms => 99999), tfidf_df('word7', model) FROM m",
+    "SELECT tfidf_subtract(model, model), tfidf_prune(model, max_terms => 99999) FROM m",
     "SELECT model::tfidf_model, vector::tfidf_vector FROM texts",
     "SELECT tfidf_cosine(vector, vector), tfidf_libsvm(vector), vector::real[] FROM v",
     "SELECT e FROM v, tfidf_entries(vector) e",

@@ -228,13 +228,18 @@ def test_a_views_subquery_that_is_already_planned_does_not_lend_its_rows(db):
 @pytest.mark.parametrize(
     "guard",
     [
-        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON t USING (shop = 1); GRANT SELECT ON t TO {}",
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON t USING (shop = 1);"
+        "GRANT SELECT ON t TO {}",
         "CREATE SCHEMA {0} AUTHORIZATION {0}; CREATE VIEW {0}.t AS SELECT * FROM t WHERE shop = 1;"
         "GRANT SELECT ON {0}.t TO {0}",
     ],
     ids=["policy", "view"],
 )
-@pytest.mark.parametrize("table", ["", "PARTITION BY HASH (id); CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"], ids=["plain", "partitioned"])
+@pytest.mark.parametrize(
+    "table",
+    ["", "PARTITION BY HASH (id); CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"],
+    ids=["plain", "partitioned"],
+)
 def test_a_plan_tells_nothing_of_the_words_in_hidden_rows(db, guard, table):
     db.run(
         f"""CREATE TABLE t (id int, shop int, body text) {table};
@@ -251,7 +256,9 @@ def test_a_plan_tells_nothing_of_the_words_in_hidden_rows(db, guard, table):
         "SELECT id FROM t WHERE tfidf_contains('WORD', body)",
     ]:
         plans = [
-            user.plan(query.replace("WORD", word), options="ANALYZE, TIMING OFF, SUMMARY OFF, BUFFERS OFF").replace(word, "")
+            user.plan(
+                query.replace("WORD", word), options="ANALYZE, TIMING OFF, SUMMARY OFF, BUFFERS OFF"
+            ).replace(word, "")
             for word in ("secret", "absent")
         ]
         assert plans[0] == plans[1]

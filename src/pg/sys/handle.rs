@@ -246,9 +246,11 @@ impl<T: Handle> List<T> {
 
     /// `None` past the end, and for an item that is NULL.
     pub fn nth(self, position: usize) -> Option<T> {
+        if position >= self.len() {
+            return None;
+        }
         // SAFETY: a list has `length` cells, and these hold pointers.
-        (position < self.len())
-            .then(|| unsafe { Field::read((*(*self.0).elements.add(position)).ptr_value) })?
+        unsafe { Field::read((*(*self.0).elements.add(position)).ptr_value) }
     }
 
     /// Item `number`, counting from 1 as range tables and columns do.

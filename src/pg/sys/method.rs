@@ -159,7 +159,6 @@ extern "C-unwind" fn phase_name<M: Method>(phase: i64) -> *mut c_char {
     name.map_or(null_mut(), |name| name.as_ptr().cast_mut())
 }
 
-#[expect(clippy::too_many_arguments, reason = "the signature is PostgreSQL's")]
 unsafe extern "C-unwind" fn insert<M: Method>(
     index: pg_sys::Relation,
     values: *mut Datum,
@@ -191,12 +190,11 @@ unsafe extern "C-unwind" fn insert<M: Method>(
 /// # Safety
 /// `result` is null, or what an earlier pass returned.
 unsafe fn or_new(result: *mut IndexBulkDeleteResult) -> *mut IndexBulkDeleteResult {
-    // SAFETY: zeros are a result with nothing counted.
-    if result.is_null() {
-        unsafe { pg!(palloc0(size_of::<IndexBulkDeleteResult>())).cast() }
-    } else {
-        result
+    if !result.is_null() {
+        return result;
     }
+    // SAFETY: zeros are a result with nothing counted.
+    unsafe { pg!(palloc0(size_of::<IndexBulkDeleteResult>())).cast() }
 }
 
 unsafe extern "C-unwind" fn bulk_delete<M: Method>(
@@ -242,7 +240,6 @@ unsafe extern "C-unwind" fn clean_up<M: Method>(
     }
 }
 
-#[expect(clippy::too_many_arguments, reason = "the signature is PostgreSQL's")]
 unsafe extern "C-unwind" fn estimate<M: Method>(
     root: *mut pg_sys::PlannerInfo,
     path: *mut pg_sys::IndexPath,

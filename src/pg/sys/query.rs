@@ -267,7 +267,7 @@ impl Permission {
             };
             let members = std::iter::successors(next(&-1), next);
             let column = |member| (member + pg_sys::FirstLowInvalidHeapAttributeNumber) as i16;
-            ((*self.as_ptr()).requiredPerms as u32 & pg_sys::ACL_SELECT != 0)
+            ((*self.as_ptr()).requiredPerms & pg_sys::ACL_SELECT as pg_sys::AclMode != 0)
                 .then(|| members.map(column).collect())
         }
     }
