@@ -57,6 +57,10 @@ SWITCHES = [f"enable_{method} = off" for method in METHODS.split()] + [
 ALLOWED_REFUSAL = "Before PostgreSQL 18"
 
 
+class CrashError(Exception):
+    """The backend died on this statement."""
+
+
 class Way:
     """A session with its own copy of the tables, views and functions."""
 
@@ -89,12 +93,13 @@ class Way:
         if writes:
             connection.exec_(b"BEGIN")
         result = connection.exec_params(sql.encode(), [b"mug red"], [TEXT])
+        if connection.status != pq.ConnStatus.OK:
+            raise CrashError(sql)
         if result.status == pq.ExecStatus.COMMAND_OK and writes:
             result = connection.exec_(b"SELECT id, s FROM a UNION ALL SELECT id, s FROM b")
         if writes:
             connection.exec_(b"ROLLBACK")
         if result.status == pq.ExecStatus.FATAL_ERROR:
-            assert connection.status == pq.ConnStatus.OK, f"the server crashed on:\n{sql}"
             return (
                 f"{result.error_field(pq.DiagnosticField.SQLSTATE).decode()} {result.error_message.decode()}"
             )

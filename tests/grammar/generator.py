@@ -393,7 +393,11 @@ class Generator:
     @costs(3)
     def set_operation(self, scope):
         operator = self.pick(["UNION ALL", "UNION ALL", "UNION", "EXCEPT", "INTERSECT ALL"])
-        return Text(f"({self.query(scope).sql}) {operator} ({self.query(scope).sql})", OWN)
+        branches = [self.query(scope).sql for _ in range(2)]
+        # A branch that returns an outer column as it is can fail an assertion of PostgreSQL's own.
+        if operator == "UNION ALL" and scope.aliases:
+            branches = [f"SELECT id + 0 id, body || '' body, s + 0 s FROM ({sql}) x" for sql in branches]
+        return Text(f"({branches[0]}) {operator} ({branches[1]})", OWN)
 
     def cte(self, scope):
         """A WITH clause, and the scope that it makes."""
