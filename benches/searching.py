@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from statistics import mean
 
 from benches.bench import SETTINGS, Bench, Connection
 from scripts.cluster import Cluster
 
 WORD = re.compile(r"(?<!\S)[a-z]+(?!\S)")
+# The corpus as it is, and with its rows joined a hundred at a time.
+CORPORA = {"passages": 1, "long": 100}
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,28 @@ def latencies(search: Callable[[str], object], queries: list[str], rounds: int =
         min(times)
         for times in zip(*([timed(words) for words in queries] for _ in range(rounds)), strict=True)
     ]
+
+
+@contextmanager
+def indexed(bench: Bench, corpus: str, analyzer: str = "standard") -> Iterator[str]:
+    """The name of a table `(id, body)` of one of `CORPORA`, while it has a key and our index."""
+    step, texts = CORPORA[corpus], bench.texts
+    table = bench.load_texts(
+        corpus, ("\n\n".join(texts[at : at + step]) for at in range(0, len(texts), step))
+    )
+    bench.run(f"CREATE UNIQUE INDEX IF NOT EXISTS {table}_key ON {table} (id)")
+    bench.run(f"CREATE INDEX {table}_words ON {table} USING tfidf (body) WITH (analyzer = '{analyzer}')")
+    bench.run(f"SELECT pg_prewarm('{table}_words')")
+    try:
+        yield table
+    finally:
+        bench.run(f"DROP INDEX {table}_words")
+
+
+def plain_time(bench: Bench, table: str, analyzer: str = "standard") -> float:
+    """The mean time of the plain query: the top 10 ids and scores for 3 words under `bm25`."""
+    sql = f"SELECT id, tfidf(%(words)s, body, '{analyzer}', 'bm25') FROM {table} ORDER BY 2 DESC LIMIT 10"
+    return mean(latencies(searcher(bench, sql), queries(bench, 3)))
 
 
 @contextmanager

@@ -1,18 +1,21 @@
 CREATE FUNCTION tfidf_docs(model tfidf_model)
 RETURNS bigint
-AS 'MODULE_PATHNAME', 'tfidf_docs' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+AS 'MODULE_PATHNAME', 'tfidf_docs' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_docs(tfidf_model) IS
     'the number of documents in a model';
 
 CREATE FUNCTION tfidf_df(term text, model tfidf_model)
 RETURNS bigint
-AS 'MODULE_PATHNAME', 'tfidf_df' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 20;
+AS 'MODULE_PATHNAME', 'tfidf_df' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 20
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_df(text, tfidf_model) IS
     'the number of documents in a model that have a term';
 
 CREATE FUNCTION tfidf_idf(term text, model tfidf_model, weighting text DEFAULT 'classic')
 RETURNS float8
-AS 'MODULE_PATHNAME', 'tfidf_idf' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20;
+AS 'MODULE_PATHNAME', 'tfidf_idf' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_idf(text, tfidf_model, text) IS
     'the inverse document frequency of a term';
 

@@ -48,7 +48,8 @@ CREATE FUNCTION tfidf_explain(
     weighting text DEFAULT 'classic')
 RETURNS TABLE (term text, count bigint, length bigint, tf float8,
     doc_freq bigint, docs bigint, idf float8, score float8)
-AS 'MODULE_PATHNAME', 'tfidf_explain' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100 ROWS 2;
+AS 'MODULE_PATHNAME', 'tfidf_explain' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100 ROWS 2
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_explain(text, text, tfidf_model, text) IS
     'the parts of a score, a row for each term, against a model';
 

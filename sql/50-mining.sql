@@ -15,7 +15,8 @@ CREATE FUNCTION tfidf_keywords(
     weighting text DEFAULT 'classic',
     top bigint DEFAULT 10)
 RETURNS TABLE (term text, label text, score float8)
-AS 'MODULE_PATHNAME', 'tfidf_keywords' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 ROWS 10;
+AS 'MODULE_PATHNAME', 'tfidf_keywords' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 ROWS 10
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_keywords(text, tfidf_model, text, bigint) IS
     'the highest-scoring terms of a document, against a model';
 
@@ -28,7 +29,8 @@ COMMENT ON FUNCTION tfidf_keyphrases(text, text, bigint) IS
 
 CREATE FUNCTION tfidf_keyphrases(doc text, model tfidf_model, top bigint DEFAULT 10)
 RETURNS TABLE (phrase text, score float8)
-AS 'MODULE_PATHNAME', 'tfidf_keyphrases' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 300 ROWS 10;
+AS 'MODULE_PATHNAME', 'tfidf_keyphrases' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 300 ROWS 10
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_keyphrases(text, tfidf_model, bigint) IS
     'the key phrases of a document as it writes them, against a model';
 
@@ -45,7 +47,8 @@ CREATE FUNCTION tfidf_distinctive(
     min_df bigint DEFAULT 2)
 RETURNS TABLE (term text, label text, doc_freq bigint, background_doc_freq bigint,
     lift float8, score float8, p_value float8)
-AS 'MODULE_PATHNAME', 'tfidf_distinctive' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10000 ROWS 20;
+AS 'MODULE_PATHNAME', 'tfidf_distinctive' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10000 ROWS 20
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_distinctive(tfidf_model, tfidf_model, bigint, bigint) IS
     'the terms that set a group or a period apart from a background';
 

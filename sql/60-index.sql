@@ -83,6 +83,24 @@ AS 'MODULE_PATHNAME', 'tfidf_internal_statistics' LANGUAGE c STABLE PARALLEL RES
 COMMENT ON FUNCTION tfidf_internal_statistics(text, text, text, regclass[], boolean, internal) IS
     'internal: the model that a term needs, from one index on each table of its corpus';
 
+CREATE FUNCTION tfidf_internal_model(analyzer text, indexes regclass[], deferred boolean, internal)
+RETURNS tfidf_model
+AS 'MODULE_PATHNAME', 'tfidf_internal_model' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
+COMMENT ON FUNCTION tfidf_internal_model(text, regclass[], boolean, internal) IS
+    'internal: tfidf_agg, from one index on each table of its corpus';
+
+CREATE FUNCTION tfidf_internal_docs_with(term text, analyzer text, indexes regclass[], internal)
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'tfidf_internal_docs_with' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
+COMMENT ON FUNCTION tfidf_internal_docs_with(text, text, regclass[], internal) IS
+    'internal: tfidf_doc_freq, from one index on each table of its corpus';
+
+CREATE FUNCTION tfidf_internal_deferrable(model tfidf_model, internal)
+RETURNS tfidf_model
+AS 'MODULE_PATHNAME', 'tfidf_internal_deferrable' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_deferrable(tfidf_model, internal) IS
+    'internal: a model of which only a part may be needed';
+
 CREATE FUNCTION tfidf_index_info(index regclass)
 RETURNS TABLE (analyzer text, exact boolean, segments bigint, entries bigint, docs bigint,
     dead_entries bigint, pending_entries bigint, pending_bytes bigint, merging boolean,

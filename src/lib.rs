@@ -12,6 +12,7 @@ pub mod model;
 #[cfg(feature = "pg")]
 mod pg;
 pub mod prefetch;
+pub mod query;
 pub mod scoring;
 mod settings;
 pub mod terms;

@@ -21,7 +21,7 @@ import psycopg
 from scripts.cluster import Cluster
 from scripts.server import Server
 from tests.database import Database
-from tests.server.support import adding, assert_recovers, assert_sound, compare, create, info
+from tests.server.support import adding, assert_recovers, assert_sound, compare, compare_models, create, info
 
 ROWS = 1500
 WRITERS = 3
@@ -35,6 +35,8 @@ SETTINGS = {
     "shared_buffers": "4MB",
 }
 FILTERS = ["true", "true", "id % 5 = 0", "tfidf({query}, {body}) > 0", "tfidf_contains('w1', {body})"]
+# Words that English stems, each in several spellings.
+STEMMED = "concat(doc(id), ' walk', ('{{ing,ed,s}}'::text[])[(id + {seed}) % 4], ' ', id % 7, 'talked')"
 
 
 def ask(db, random, counts, place):
@@ -43,6 +45,9 @@ def ask(db, random, counts, place):
     limit = random.choice([1, 10, 10, 10, 100, 2 * ROWS])
     by_index = compare(db, " ".join(words), weighting, limit, random.choice(FILTERS))
     counts[f"by {'index' if by_index else 'scan'} {place}"] += 1
+    if random.random() < 0.1:
+        by_index = compare_models(db, random.choice(["standard", "english"]))
+        counts[f"models by {'index' if by_index else 'scan'} {place}"] += 1
 
 
 def write(writer, db, random, counts):
@@ -59,6 +64,7 @@ def write(writer, db, random, counts):
                 f"INSERT INTO t SELECT i, doc(i + {seed}) FROM {ids} i {upsert}",
                 f"INSERT INTO t SELECT i, doc(i + {seed}) FROM {ids} i ON CONFLICT DO NOTHING",
                 f"UPDATE t SET body = doc(id + {seed}) WHERE {rows}",
+                f"UPDATE t SET body = {STEMMED.format(seed=seed)} WHERE {rows}",
                 f"UPDATE t SET n = n + 1 WHERE {rows}",
                 f"DELETE FROM t WHERE {rows}",
                 f"SELECT FROM t WHERE {rows} FOR KEY SHARE",
@@ -148,6 +154,7 @@ def churn(server, seconds, seed, feedback):
     with Cluster(server, SETTINGS) as primary, Database(primary) as db:
         db.run("CREATE EXTENSION tfidf")
         create(db, ROWS)
+        db.run("CREATE INDEX t_stems ON t USING tfidf (body) WITH (analyzer = 'english')")
         with Cluster(server, replica, primary=primary) as standby:
             levels = ["READ COMMITTED", "REPEATABLE READ"]
             jobs = [(primary, partial(write, writer)) for writer in range(WRITERS)]

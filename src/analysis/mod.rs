@@ -13,7 +13,6 @@ mod lists;
 mod masks;
 mod mend;
 mod phrases;
-mod query;
 mod settings;
 mod splitter;
 #[cfg(test)]
@@ -25,7 +24,6 @@ pub use analyzer::{Analyzer, Placed, Token};
 pub use canonical::stand_ins;
 pub use lists::stopwords;
 pub use phrases::is_dictionary_script;
-pub use query::Query;
 pub use settings::{AnalyzerSettings, digest};
 
 use crate::interrupt;

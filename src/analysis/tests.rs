@@ -2,6 +2,7 @@ use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 use proptest::prelude::*;
 
 use super::*;
+use crate::query::Query;
 
 /// The terms of `text`, with `|` between them.
 fn terms(spec: &str, text: &str) -> String {

@@ -1,54 +1,38 @@
 //! The inverted index, over any store of pages. `docs/index-format.md` argues the protocols.
 //!
-//! | layer | modules |
+//! Each of these imports only those above it.
+//!
+//! | folder | job |
 //! |---|---|
-//! | pages | `store`, `meta`, `space`, `blob` |
-//! | a segment | `segment`, of `documents`, `dictionary`, `postings` and `block`, in `bits` and `codec` |
-//! | writing | `batch`, `build`, `pending`, `insert`, `merge`, `policy`, `upkeep`, `vacuum` |
-//! | reading | `view`, `hidden`, `matching`, `ranking`, `search`, `check` |
+//! | `storage` | pages and blobs |
+//! | `segment` | the parts of one immutable segment |
+//! | `directory` | the metapage, free space and pending entries |
+//! | `write` | building, inserting, merging and vacuuming |
+//! | `search` | statistics, the model, matching, ranking and checking |
 //!
 //! An *entry* is one row version: a TID and a document, which may be empty or NULL.
 
-mod batch;
-mod bits;
-mod blob;
-mod block;
-mod build;
-mod check;
-mod codec;
-mod dictionary;
-mod documents;
-mod hidden;
-mod insert;
-mod matching;
-mod merge;
-mod meta;
-mod pending;
-mod policy;
-mod postings;
-mod ranking;
+mod directory;
 mod search;
 mod segment;
-mod space;
-mod store;
+mod storage;
 #[cfg(test)]
 mod tests;
-mod upkeep;
-mod vacuum;
-mod view;
+mod write;
 
 use std::fmt;
 
-pub use build::Builder;
-pub use check::Digest;
-pub use hidden::Hidden;
-pub use insert::Inserter;
-pub use matching::Match;
-pub use meta::{epoch, label};
-pub use ranking::{Hit, Ranking};
-pub use store::{Lock, Pages, Store};
-pub use vacuum::{Deleted, bulk_delete, tidy};
-pub use view::{Info, Statistics, View};
+pub use directory::meta::{epoch, label, retrying};
+pub use search::check::Digest;
+pub use search::hidden::Hidden;
+pub use search::matching::Match;
+pub use search::ranking::{Hit, Ranking};
+pub use search::statistics::Visible;
+pub use search::view::{Info, View};
+pub use storage::store::{Lock, Pages, Store};
+pub use write::build::Builder;
+pub use write::insert::Inserter;
+pub use write::vacuum::{Deleted, bulk_delete, tidy};
 
 /// A row version's place in its table, ordered by block and then offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +52,23 @@ impl Tid {
     }
 }
 
+/// How an index is laid out. It keeps the format that it was built in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// Of release 0.1.0: postings and document frequencies alone.
+    One = 1,
+    /// Adds each term's occurrences and spellings, and a table of sections to each segment.
+    #[default]
+    Two = 2,
+}
+
+impl Format {
+    /// Whether the index has all that a model has.
+    pub fn holds_a_model(self) -> bool {
+        self != Self::One
+    }
+}
+
 /// The length recorded for a NULL document, which sorts it after all others.
 const NULL_LENGTH: u32 = u32::MAX;
 
@@ -77,7 +78,10 @@ pub enum Error {
     Damaged(&'static str),
     /// The index has this other format version.
     Version(u32),
-    /// A page of the view has been reused. Take a new view and repeat.
+    /// A page does not bear the id of its owner, which is given. It was freed and reused, unless the
+    /// owner still exists. [`retrying`] tells which.
+    Reused(u64),
+    /// The index has changed under a reader, which must take a new view and repeat.
     Stale,
     /// The format cannot hold this.
     Limit(&'static str),
@@ -85,15 +89,16 @@ pub enum Error {
     NoRoom,
 }
 
+const MISPLACED: &str = "a page does not belong to its owner";
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Damaged(cause) | Self::Limit(cause) => f.write_str(cause),
-            Self::Version(found) => {
-                write!(f, "the format version is {found}, not {}", meta::VERSION)
-            }
+            Self::Version(found) => write!(f, "the format version is {found}"),
+            Self::Reused(_) => f.write_str(MISPLACED),
             Self::Stale => f.write_str("the index changed while it was read"),
             Self::NoRoom => f.write_str("its file cannot grow"),
         }

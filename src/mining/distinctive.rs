@@ -9,7 +9,7 @@ use super::readable;
 use super::shortlist::{best_first, shortlist};
 use crate::analysis::Analyzer;
 use crate::error::Result;
-use crate::model::{Entry, Model, aligned, common_spec};
+use crate::model::{Entry, Model, Statistics, aligned};
 
 pub struct Distinctive<'a> {
     pub term: &'a [u8],
@@ -27,21 +27,22 @@ pub struct Distinctive<'a> {
 /// Finding one term costs about as much as passing this many.
 const SEARCH_COST: usize = 64;
 
-/// A model's sum of df.
-pub fn size(model: &Model) -> f64 {
-    model.entries().map(|entry| entry.df as f64).sum()
+/// What a group is set apart from.
+pub enum Background<'a, S> {
+    /// It is walked beside the group, unless the group is so small that searching it is quicker.
+    Whole(Model<'a>),
+    Searched(&'a S),
 }
 
-/// The `top` terms that are commoner in `group` than in `background`. `sizes` are their [`size`]s, and
-/// `analyzer` is the group's.
+/// The `top` terms that are commoner in `group` than in `background`, which has the same analyzer.
+/// `sizes` are their [`Statistics::postings`].
 pub fn distinctive<'a>(
-    [group, background]: &[Model<'a>; 2],
+    (group, background): (&Model<'a>, Background<'a, impl Statistics>),
     sizes: [f64; 2],
     analyzer: Option<&Analyzer>,
     top: usize,
     min_df: u64,
 ) -> Result<Vec<Distinctive<'a>>> {
-    common_spec(group.spec(), background.spec())?;
     let mut candidates = Vec::new();
     let mut compare = |entry: Entry<'a>, other: u64| {
         let counts = [entry.df as f64, other as f64];
@@ -49,14 +50,21 @@ pub fn distinctive<'a>(
             candidates.push((entry, (other, log_likelihood(counts, sizes))));
         }
     };
-    if group.term_count() < background.term_count() / SEARCH_COST {
-        for entry in group.entries().filter(|entry| entry.df >= min_df) {
-            compare(entry, background.find(entry.term)?.map_or(0, |found| found.df));
+    match background {
+        Background::Whole(whole) if group.vocabulary() >= whole.vocabulary() / SEARCH_COST => {
+            for pair in aligned(group, &whole) {
+                let (entry, other) = pair.or(Entry::ABSENT, Entry::ABSENT);
+                compare(entry, other.df);
+            }
         }
-    } else {
-        for pair in aligned(group, background) {
-            let (entry, other) = pair.or(Entry::ABSENT, Entry::ABSENT);
-            compare(entry, other.df);
+        background => {
+            let entries: Vec<_> = group.entries().filter(|entry| entry.df >= min_df).collect();
+            let terms: Vec<_> = entries.iter().map(|entry| entry.term).collect();
+            let found = match background {
+                Background::Whole(whole) => whole.find_all(&terms)?,
+                Background::Searched(source) => source.find_all(&terms)?,
+            };
+            entries.into_iter().zip(found).for_each(|(entry, other)| compare(entry, other.df));
         }
     }
     let ranked = best_first(&candidates, |(_, (_, score))| *score).copied();

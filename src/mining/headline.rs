@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::are_unspaced;
-use crate::analysis::{Analyzer, Placed, Query};
+use crate::analysis::{Analyzer, Placed};
 use crate::error::{Error, Result};
 use crate::interrupt;
+use crate::query::Query;
 
 /// What fits in a PostgreSQL value.
 const MAX_BYTES: usize = (1 << 30) - 8;

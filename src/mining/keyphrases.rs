@@ -12,7 +12,8 @@ use crate::analysis::{Analyzer, Document};
 use crate::budget::Footprint;
 use crate::error::{Error, Result};
 use crate::interrupt;
-use crate::scoring::{Lookup, Weigher, Weighting};
+use crate::model::Statistics;
+use crate::scoring::{Weigher, Weighting};
 use crate::terms::{Term, TermTable};
 
 /// What a phrase gains by opening the document. The gain falls to half by term number `LEAD`.
@@ -53,7 +54,7 @@ impl Keyphrases {
     /// Gives the `top` phrases of `doc` that score above 0, best first, with their scores.
     pub fn find(
         &mut self,
-        model: &impl Lookup,
+        model: &impl Statistics,
         analyzer: &Analyzer,
         doc: &str,
         top: usize,

@@ -4,7 +4,8 @@ use super::readable;
 use crate::analysis::{Analyzer, Document};
 use crate::budget::Footprint;
 use crate::error::Result;
-use crate::scoring::{Lookup, Weigher, Weight, Weighting};
+use crate::model::{Found, Statistics};
+use crate::scoring::{Weigher, Weight, Weighting};
 use crate::terms::TermTable;
 use crate::varint;
 
@@ -28,11 +29,9 @@ impl Keywords {
     }
 
     /// Gives the term, label and score of the `top` terms of `doc` that score above 0, best first.
-    /// `label_of` gives the label of one of the model's terms.
     pub fn find(
         &mut self,
-        model: &impl Lookup,
-        label_of: impl Fn(&[u8]) -> Result<Vec<u8>>,
+        model: &impl Statistics,
         analyzer: &Analyzer,
         doc: &str,
         top: usize,
@@ -49,10 +48,12 @@ impl Keywords {
             }
             return Ok(());
         }
-        if self.label_starts.is_empty() {
+        if let Some(terms) = model.term_count().filter(|_| self.label_starts.is_empty()) {
             // Zeroed pages cost nothing until they are touched.
-            self.label_starts = vec![0; model.term_count() as usize + 1];
+            self.label_starts = vec![0; terms as usize + 1];
         }
+        let label_of =
+            |term: &[u8]| model.with_entry(term, |_, entry| readable(entry.label()).into_owned());
         let mut as_written = None;
         for (step, keyword) in best.enumerate() {
             crate::interrupt::check_every(step);
@@ -63,9 +64,12 @@ impl Keywords {
                 row(&term, readable(spelling).as_bytes(), keyword.weight);
                 continue;
             }
-            let start = &mut self.label_starts[keyword.feature as usize];
+            let Some(start) = self.label_starts.get_mut(keyword.feature as usize) else {
+                row(&term, label_of(&term)?.unwrap_or_default().as_bytes(), keyword.weight);
+                continue;
+            };
             if *start == 0 {
-                let label = readable(&label_of(&term)?).into_owned();
+                let label = label_of(&term)?.unwrap_or_default();
                 *start = self.labels.len() as u32 + 1;
                 varint::put(&mut self.labels, label.len() as u64);
                 self.labels.extend(label.bytes());
@@ -92,7 +96,7 @@ fn rank<'a>(
             | u128::from(at)
     }));
     let term = |key: &u128| &weights[*key as u32 as usize];
-    if weights.iter().any(|term| term.feature == 0) {
+    if weights.iter().any(|term| matches!(term.feature, 0 | Found::UNNUMBERED)) {
         keep_least(keys, top, |key| (key >> 64, weigher.term(term(key)).bytes()));
     } else {
         keep_least(keys, top, |&key| key);

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::analysis::{Analyzer, Query};
+use crate::analysis::Analyzer;
+use crate::query::Query;
 use crate::testing::seeded;
 
 fn headline(analyzer: &Analyzer, query: &str, doc: &str, max_words: usize) -> String {

@@ -4,7 +4,9 @@ mod algebra;
 mod counter;
 mod format;
 mod json;
+mod label;
 mod reader;
+mod statistics;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -14,5 +16,7 @@ pub use counter::Counter;
 use format::checksum;
 pub use format::{ARRAY_SPEC, Entry, Header, Totals};
 pub use json::{from_json, to_json, validate};
-pub use reader::{Found, Model, common_spec, search};
+pub use label::{are_unspaced, readable};
+pub use reader::{Model, common_spec, search};
+pub use statistics::{Found, Frequencies, Statistics};
 pub use writer::{Writer, excerpt};

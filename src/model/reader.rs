@@ -7,16 +7,9 @@ use allocator_api2::alloc::Allocator;
 use allocator_api2::vec::Vec;
 
 use super::format::{Entry, FANOUT, Header, Totals, corrupt, take_child};
+use super::statistics::Statistics;
 use crate::error::{Error, Result};
 use crate::interrupt;
-
-/// What a model knows of a term.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Found {
-    /// The term's number in byte order, from 1.
-    pub feature: u32,
-    pub df: u64,
-}
 
 /// Finds `term` in a model of `size` bytes, of which `read` gives any range. `with` gets the
 /// term's feature number and entry.
@@ -84,14 +77,15 @@ impl<'a> Model<'a> {
         self.spec
     }
 
-    pub fn term_count(&self) -> usize {
+    /// How many terms it has.
+    pub fn vocabulary(&self) -> usize {
         self.header.terms as usize
     }
 
     /// The terms in byte order.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> + Clone + use<'a> {
         let mut rest = &self.bytes[self.header.leaves.clone()];
-        (0..self.term_count()).map_while(move |step| {
+        (0..self.vocabulary()).map_while(move |step| {
             interrupt::check_every(step);
             Entry::take(&mut rest)
         })
@@ -112,10 +106,23 @@ impl<'a> Model<'a> {
         terms.truncate(top);
         terms
     }
+}
 
-    pub fn find(&self, term: &[u8]) -> Result<Option<Found>> {
-        let found = |feature, entry: Entry| Found { feature, df: entry.df };
-        search(&self.header, self.bytes.len(), |range| Ok(&self.bytes[range]), term, found)
+impl Statistics for Model<'_> {
+    fn totals(&self) -> Totals {
+        self.header.totals
+    }
+
+    fn term_count(&self) -> Option<u32> {
+        Some(self.header.terms)
+    }
+
+    fn with_entry<T>(&self, term: &[u8], with: impl FnOnce(u32, Entry) -> T) -> Result<Option<T>> {
+        search(&self.header, self.bytes.len(), |range| Ok(&self.bytes[range]), term, with)
+    }
+
+    fn postings(&self) -> Result<u64> {
+        Ok(self.entries().map(|entry| entry.df).sum())
     }
 }
 

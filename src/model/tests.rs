@@ -41,7 +41,7 @@ proptest! {
         }
         let bytes = count(&analyzer, &docs);
         let model = Model::open(&bytes).unwrap();
-        prop_assert_eq!(model.term_count(), naive.len());
+        prop_assert_eq!(model.vocabulary(), naive.len());
         prop_assert_eq!(model.totals().length, naive.values().map(|t| t.1.len() as u64).sum::<u64>());
         for ((feature, entry), (term, (docs, spellings))) in (1..).zip(model.entries()).zip(&naive) {
             let df = docs.len() as u64;
@@ -49,8 +49,8 @@ proptest! {
             let label = spellings.iter().collect::<BTreeSet<_>>().into_iter().min_by_key(rarity).unwrap();
             prop_assert_eq!((entry.term, entry.df, entry.count), (&term[..], df, spellings.len() as u64));
             prop_assert_eq!(entry.label(), &label[..]);
-            prop_assert_eq!(model.find(term).unwrap(), Some(Found { feature, df }));
-            prop_assert_eq!(model.find(&[term, &b"!"[..]].concat()).unwrap(), None);
+            prop_assert_eq!(model.find(term).unwrap(), Found { feature, df });
+            prop_assert_eq!(model.find(&[term, &b"!"[..]].concat()).unwrap(), Found::default());
         }
     }
 

@@ -1,11 +1,9 @@
-//! Counts to numbers: weightings, scores and vectors.
+//! Counts to numbers: weightings, the weights of a document, and vectors.
 
-mod scorer;
 mod vector;
 mod weigher;
 mod weighting;
 
-pub use scorer::{Scorer, idf};
 pub use vector::{Probe, Vector, cosine};
-pub use weigher::{Lookup, Weigher, Weight};
+pub use weigher::{Weigher, Weight, idf};
 pub use weighting::{Weighting, WeightingSettings};

@@ -1,35 +1,21 @@
 //! Weighs every term of a document against a model: for norms, vectors and keywords.
 
-use super::scorer::idf;
 use super::{Vector, Weighting};
 use crate::analysis::Document;
 use crate::budget::Footprint;
 use crate::error::Result;
-use crate::model::{Found, Model, Totals};
+use crate::model::{Found, Statistics, Totals};
 use crate::terms::{Queue, Term, TermTable};
 
 /// What was learnt of the model is forgotten past this many terms, about 100 MB.
 const REMEMBERED_TERMS: usize = 2_000_000;
 
-/// A model, however it is stored.
-pub trait Lookup {
-    fn totals(&self) -> Totals;
-    fn term_count(&self) -> u32;
-    fn find(&self, term: &[u8]) -> Result<Option<Found>>;
-}
-
-impl Lookup for Model<'_> {
-    fn totals(&self) -> Totals {
-        Model::totals(self)
+/// A term's idf. One never seen (`df` 0) weighs nothing where the vocabulary is closed.
+pub fn idf(weighting: Weighting, totals: Totals, df: u64) -> f64 {
+    if df == 0 && (totals.pruned || weighting.has_norm()) {
+        return 0.0;
     }
-
-    fn term_count(&self) -> u32 {
-        Model::term_count(self) as u32
-    }
-
-    fn find(&self, term: &[u8]) -> Result<Option<Found>> {
-        Model::find(self, term)
-    }
+    weighting.idf(totals.docs, df)
 }
 
 #[derive(Default)]
@@ -45,7 +31,7 @@ struct Known {
 pub struct Weight {
     /// For [`Weigher::term`].
     pub id: u32,
-    /// 0 if the model has never seen the term.
+    /// As in [`Found`].
     pub feature: u32,
     pub count: u32,
     /// tf × idf, before the norm.
@@ -92,7 +78,7 @@ impl Weigher {
     }
 
     /// Weighs `doc`, which the other methods then describe.
-    pub fn weigh(&mut self, model: &impl Lookup, doc: Document) -> Result<()> {
+    pub fn weigh(&mut self, model: &impl Statistics, doc: Document) -> Result<()> {
         let known = &mut self.known;
         if std::mem::replace(&mut self.unfinished, true) || known.len() > REMEMBERED_TERMS {
             known.clear();
@@ -125,18 +111,21 @@ impl Weigher {
         );
         drain(queue);
         let totals = model.totals();
-        for id in learnt..known.len() as u32 {
-            crate::interrupt::check_every(id as usize);
-            let found = model.find(&known.term(id))?;
-            let entry = known.value_mut(id);
-            entry.feature = found.map_or(0, |found| found.feature);
-            entry.idf = idf(self.weighting, totals, found.map_or(0, |found| found.df));
+        if known.len() as u32 > learnt {
+            let new: Vec<_> =
+                (learnt..known.len() as u32).map(|id| known.term(id).bytes()).collect();
+            for (id, Found { feature, df }) in (learnt..).zip(model.find_all(&new)?) {
+                let entry = known.value_mut(id);
+                (entry.feature, entry.idf) = (feature, idf(self.weighting, totals, df));
+            }
         }
-        if self.is_ordered {
+        if self.is_ordered && model.term_count().is_some() {
             order
                 .iter_mut()
                 .for_each(|key| *key |= u64::from(known.value(*key as u32).feature) << 32);
             order.sort_unstable();
+        } else if self.is_ordered {
+            order.sort_unstable_by_key(|&id| known.term(id as u32).bytes());
         }
         let mean_length = totals.mean_length();
         self.weights.clear();
@@ -150,7 +139,7 @@ impl Weigher {
         Ok(())
     }
 
-    /// The document's distinct terms: the unseen ones, and then the rest by feature.
+    /// The document's distinct terms. Those that the model has seen are in byte order.
     pub fn weights(&self) -> &[Weight] {
         &self.weights
     }
@@ -169,11 +158,11 @@ impl Weigher {
         self.weighting.norm(self.weights.iter().map(|term| term.weight))
     }
 
-    /// Writes the document's vector to `out`.
-    pub fn vector<'a>(&self, model: &impl Lookup, out: &'a mut Vec<u8>) -> Vector<'a> {
+    /// Writes the document's vector to `out`. The model must number its terms, which are this many.
+    pub fn vector<'a>(&self, dimensions: u32, out: &'a mut Vec<u8>) -> Vector<'a> {
         let norm = self.norm();
         let seen = self.weights.iter().filter(|term| term.feature != 0);
-        Vector::write(model.term_count(), seen.map(|term| (term.feature, term.weight / norm)), out)
+        Vector::write(dimensions, seen.map(|term| (term.feature, term.weight / norm)), out)
     }
 }
 

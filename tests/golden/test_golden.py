@@ -109,9 +109,10 @@ def test_a_value_has_the_same_bytes_and_text_and_reads_both_back(db, kind, query
     assert db.rows(f"SELECT tfidf_{kind}_send(x), x::text FROM v") == [forms] * 3
 
 
-def test_an_index_file_of_this_format_still_answers_and_takes_writes(server):
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_index_file_of_each_format_still_answers_and_takes_writes(server, version):
     """An index has a random build id, so its bytes are pinned by reading them, not by writing them again."""
-    golden = HERE / "index.xz"
+    golden = HERE / f"index-{version}.xz"
     with Cluster(server, SETTINGS) as cluster:
         with Database(cluster) as db:
             # A built segment with dead entries, and then pending ones.
@@ -122,7 +123,7 @@ def test_an_index_file_of_this_format_still_answers_and_takes_writes(server):
             file = cluster.data / db.value("SELECT pg_relation_filepath('ranking')")
             has_checksums = db.value("SHOW data_checksums") == "on"
         cluster.stop()
-        if UPDATING:
+        if UPDATING and version == 2:
             pages = bytearray(file.read_bytes())
             for start in range(0, len(pages), 8192):
                 pages[start : start + 10] = bytes(10)  # Its WAL position and checksum are this cluster's.
@@ -139,3 +140,7 @@ def test_an_index_file_of_this_format_still_answers_and_takes_writes(server):
                 db.run("DROP TABLE IF EXISTS plain; CREATE TABLE plain AS TABLE d")
                 assert "using ranking" in db.plan(ranked.format("d"))
                 assert sorted(db.rows(ranked.format("d"))) == sorted(db.rows(ranked.format("plain")))
+                model = "SELECT tfidf_model_send(tfidf_agg(body)) FROM {}"
+                assert ("Scan" in db.plan(model.format("d"))) == (version == 1)
+                assert db.value(model.format("d")) == db.value(model.format("plain"))
+                assert db.value("SELECT tfidf_index_check('ranking')") == db.value("SELECT count(*) FROM d")

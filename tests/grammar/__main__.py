@@ -13,9 +13,7 @@ from tests.database import Database
 from tests.grammar.comparison import Comparison, CrashError
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument(
-    "--statements", type=int, default=100_000, help="how many to run, counting all three ways"
-)
+parser.add_argument("--statements", type=int, default=100_000, help="how many to run, counting all four ways")
 parser.add_argument("--seed", type=int, default=1000, help="that of the first round")
 arguments = parser.parse_args()
 

@@ -1,4 +1,4 @@
-"""Runs each generated statement three ways: with its models written out, without, and with indexes."""
+"""Runs each generated statement four ways: with its models written out or not, with indexes or not."""
 
 import random
 from collections import Counter
@@ -112,7 +112,9 @@ class Way:
 class Comparison:
     def __init__(self, db):
         self.ways = [Way(db, "written", True), Way(db, "plain", False), Way(db, "indexed", False)]
-        self.ways[2].db.run(INDEXES)
+        self.ways.append(Way(db, "written_indexed", True))
+        for way in self.ways[2:]:
+            way.db.run(INDEXES)
         self.db, self.counts = db, Counter()
 
     def run_round(self, seed):
@@ -131,12 +133,12 @@ class Comparison:
                 continue
             views.append(view)
             for way in others:
-                way.db.run(render(view, False))
+                way.db.run(render(view, way.is_written_out))
         settings = []
         for way in others:
             settings.append("; ".join(f"SET {switch}" for switch in generator.random.sample(SWITCHES, 3)))
             way.db.run(
-                settings[-1] + "; SET enable_seqscan = off" * (way is others[1] and generator.chance(0.7))
+                settings[-1] + "; SET enable_seqscan = off" * (way is not others[0] and generator.chance(0.7))
             )
         if is_parallel := seed % 20 == 1:
             generator.pick(others).db.force_parallel()
@@ -156,11 +158,11 @@ class Comparison:
                     self.counts["refused"] += 1
                 elif found != expected:
                     script = [
-                        render(view, False)
+                        render(view, way.is_written_out)
                         for view in views
                         if f"{view.split()[2]} " in "".join([*views, statement]).replace(view, "")
                     ]
-                    script = ";\n".join([switches, *script, render(statement, False)])
+                    script = ";\n".join([switches, *script, render(statement, way.is_written_out)])
                     place = f"seed {seed}, {way.schema}{', parallel' * is_parallel}"
                     yield f"-- {place}\n{script};\n-- found {found!s:.400}\n-- expected {expected!s:.400}"
         for way in self.ways:

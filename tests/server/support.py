@@ -30,6 +30,11 @@ COMPARISON = """
         ARRAY(SELECT ARRAY[id, score] FROM (
             SELECT id, tfidf({query}, body || '', (SELECT tfidf_agg(body || '') FROM t), '{weighting}') score
             FROM t WHERE {scanned} ORDER BY score DESC FETCH FIRST {limit} ROWS WITH TIES) ranked)"""
+MODELS = """
+    SELECT pg_stat_get_xact_numscans('t'::regclass),
+        (SELECT tfidf_model_send(tfidf_agg(body, '{analyzer}')) FROM t),
+        pg_stat_get_xact_numscans('t'::regclass),
+        (SELECT tfidf_model_send(tfidf_agg(body || '', '{analyzer}')) FROM t)"""
 
 
 def create(db, rows=2000, kind="", options="fillfactor = 80", index=True):
@@ -72,6 +77,13 @@ def compare(db, query="w1 w5 w40", weighting="bm25", limit=40, where="true"):
     return scans_before == scans_after
 
 
+def compare_models(db, analyzer="standard"):
+    """Asserts that the model has the bytes of a count. Returns whether it was made without a scan."""
+    scans_before, found, scans_after, expected = db.row(MODELS.format(analyzer=analyzer))
+    assert found == expected, f"the model under {analyzer} differs"
+    return scans_before == scans_after
+
+
 def assert_exact(db, **question):
     """The index alone gives what a scan gives."""
     db.run("SET enable_seqscan = off")
@@ -86,10 +98,11 @@ def info(db):
 
 
 def assert_sound(db):
-    """The index has every row, ranks them all exactly, and passes its check."""
+    """The index has every row, ranks them all exactly, gives their model, and passes its check."""
     rows = db.value("SELECT count(*) FROM t")
     assert db.value("SELECT tfidf_index_check('t_body')") == rows
     assert_exact(db, limit=rows + 1)
+    assert compare_models(db), "the table was scanned"
 
 
 def assert_recovers(db):

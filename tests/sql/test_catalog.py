@@ -61,7 +61,7 @@ PARAMETER_TYPES = {
     "StoredVector": {"tfidf_vector"},
     "Stored": {"tfidf_model", "tfidf_vector"},
     "Input": {"cstring"},
-    "Passed": {"anyelement"},
+    "Passed": {"anyelement", "tfidf_model"},
     "Option<bool>": {"boolean"},
     "Option<i32>": {"integer"},
     "Option<i64>": {"bigint"},

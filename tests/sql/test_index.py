@@ -12,7 +12,7 @@ USES_INDEXES = "SET enable_seqscan = off"
 
 def truth(db, term, weighting="classic", analyzer="standard", table="docs", doc="body"):
     """Each row's score under a model that is counted from the table."""
-    model = f"(SELECT tfidf_agg({doc}, %s) FROM {table})"
+    model = f"(SELECT tfidf_agg({doc} || '', %s) FROM {table})"
     return dict(db.rows(f"SELECT id, tfidf(%s, {doc}, {model}, %s) FROM {table}", term, analyzer, weighting))
 
 

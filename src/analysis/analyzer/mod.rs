@@ -165,7 +165,7 @@ impl Analyzer {
     /// [`Self::terms`], but it may leave out the text in which a quick look finds none of `sought`.
     /// Returns how many terms that was, or perhaps 0 if it was all of them and that is not `wanted`.
     #[inline]
-    pub(super) fn terms_near(
+    pub fn terms_near(
         &self,
         doc: &str,
         sought: Option<&[memchr::memmem::Finder]>,

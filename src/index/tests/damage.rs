@@ -1,9 +1,12 @@
 //! Fuzzing: whatever the pages hold, every reader and writer returns, and none panics.
 
+use allocator_api2::alloc::Global;
+
 use super::*;
-use crate::index::blob::HEADER;
-use crate::index::codec::fixed;
-use crate::index::meta::Meta;
+use crate::index::directory::meta::{Meta, excuse};
+use crate::index::storage::blob::HEADER;
+use crate::index::storage::codec::fixed;
+use crate::model::{Frequencies, Totals};
 
 /// An index with dead entries, pending pages and a paused merge.
 fn busy_index() -> (Table, MemoryPages) {
@@ -20,14 +23,16 @@ fn busy_index() -> (Table, MemoryPages) {
 fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> {
     let view = View::take(pages)?;
     let query = table.query();
-    let terms = terms(&query);
+    let terms = query.keys();
     let mut hidden = Hidden::default();
     table.invisible.iter().for_each(|tid| hidden.set(tid.block(), &[tid.offset()]));
-    let figures = Statistics { docs: 100, total_length: 500, doc_freqs: vec![9; terms.len()] };
+    let figures = Frequencies {
+        totals: Totals { docs: 100, length: 500, pruned: false },
+        doc_freqs: vec![9; terms.len()],
+    };
     let mut ranking =
         Ranking::new(view.clone(), &terms, scorer(&query, "bm25", &figures), 200, true);
     let mut outcomes = vec![
-        view.statistics(pages, &terms, &mut hidden).map(drop),
         view.estimate(pages, &terms).map(drop),
         view.matching(pages, &terms, Match::Any, &mut |_| ()),
         view.matching(pages, &terms, Match::All, &mut |_| ()),
@@ -35,6 +40,16 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
         view.check(pages, &mut |_, _| ()),
         label(pages).map(drop),
     ];
+    match Visible::new(pages, &view, &mut hidden) {
+        Ok(mut visible) => outcomes.extend([
+            visible.frequencies(&terms).map(drop),
+            visible.count_with_all(&terms[..terms.len().min(2)]).map(drop),
+            visible.postings().map(drop),
+            visible.model("whitespace", Some(terms[0]), Global).map(drop),
+            visible.model("whitespace", None, Global).map(drop),
+        ]),
+        Err(error) => outcomes.push(Err(error)),
+    }
     std::hint::black_box(view.info());
     if writes {
         outcomes.extend([
@@ -49,8 +64,13 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
             tidy(pages, MEMORY).map(drop),
         ]);
     }
-    assert!(!outcomes.contains(&Err(Error::Stale)), "a caller would retry for ever");
-    outcomes.into_iter().collect()
+    let verdict = |error| excuse(pages, error).expect_err("a caller would retry for ever");
+    outcomes
+        .into_iter()
+        .map(|outcome| outcome.map_err(verdict))
+        .collect::<Vec<_>>()
+        .into_iter()
+        .collect()
 }
 
 /// Set `FUZZ_ROUNDS` for a longer run.
@@ -88,7 +108,7 @@ fn damage_under_good_checksums_never_panics() {
                 let sum = checksum(&page[body]);
                 page[8..12].copy_from_slice(&sum.to_le_bytes());
             } else {
-                crate::index::pending::sign(page);
+                crate::index::directory::pending::sign(page);
             }
             if number == 0 {
                 break;

@@ -9,10 +9,11 @@ mod table;
 use proptest::prelude::*;
 
 use self::memory::MemoryPages;
-use self::table::{MEMORY, Random, Table, drain, info, scorer, terms};
-use super::codec::checksum;
+use self::table::{MEMORY, Random, Table, drain, info, scorer};
+use super::storage::codec::checksum;
 use super::*;
-use crate::analysis::Query;
+use crate::analysis::Analyzer;
+use crate::query::Query;
 
 proptest! {
     #![proptest_config(crate::testing::seeded(16))]
@@ -30,20 +31,50 @@ proptest! {
 
     #[test]
     fn the_index_follows_inserts_snapshots_and_vacuums(
-        seed: u64, rows in 0_u32..2000, page_size in 64_usize..300,
-        steps in prop::collection::vec((0..6, 1_u32..900), 1..12),
+        seed: u64, rows in 0_u32..2000, page_size in 64_usize..300, steps in steps(),
+        format in prop::sample::select(&[Format::One, Format::Two][..]),
     ) {
-        let (mut table, pages) = Table::indexed(seed, rows, page_size, MEMORY);
-        for (step, size) in steps {
-            match step {
-                0 | 1 => table.insert(&pages, size, Random::doc),
-                2 => table.flip(size),
-                3 => table.flip(size % 4 + 1),
-                4 => table.vacuum(&pages),
-                _ => prop_assert!(tidy(&pages, MEMORY).unwrap()),
-            }
+        let mut table = Table::new(seed);
+        table.format = format;
+        let (mut table, pages) = table.with_rows(rows, Random::doc, page_size, MEMORY);
+        for step in steps {
+            take_step(&mut table, &pages, step, Random::doc);
             table.compare(&pages);
         }
+    }
+
+    #[test]
+    fn the_model_has_the_spellings_of_the_visible_rows(
+        seed: u64, rows in 0_u32..1000, page_size in 128_usize..600, steps in steps(),
+        spec in prop::sample::select(&["english", r#"{"preset": "english", "ngrams": 2}"#][..]),
+    ) {
+        let mut table = Table::new(seed);
+        table.analyzer = Analyzer::parse(spec).unwrap();
+        let (mut table, pages) = table.with_rows(rows, Random::english_doc, page_size, MEMORY / 8);
+        for (kind, size) in steps {
+            take_step(&mut table, &pages, (kind, size / 3 + 1), Random::english_doc);
+            table.compare_entries(&pages);
+            table.compare_model(&pages);
+        }
+    }
+}
+
+fn steps() -> impl Strategy<Value = Vec<(u8, u32)>> {
+    prop::collection::vec((0..6_u8, 1_u32..900), 1..12)
+}
+
+fn take_step(
+    table: &mut Table,
+    pages: &MemoryPages,
+    (kind, size): (u8, u32),
+    doc: fn(&mut Random) -> Option<String>,
+) {
+    match kind {
+        0 | 1 => table.insert(pages, size, doc),
+        2 => table.flip(size),
+        3 => table.flip(size % 4 + 1),
+        4 => table.vacuum(pages),
+        _ => assert!(tidy(pages, MEMORY).unwrap()),
     }
 }
 
@@ -56,8 +87,9 @@ fn remembered_frequencies_follow_small_and_large_changes() {
         if round == 35 {
             table.vacuum(&pages);
         }
+        let view = View::take(&pages).unwrap();
         let found =
-            View::take(&pages).unwrap().statistics(&pages, &terms(&query), &mut table.hidden);
+            Visible::new(&pages, &view, &mut table.hidden).unwrap().frequencies(&query.keys());
         assert_eq!(found.unwrap(), table.statistics(&query));
     }
 }
@@ -96,7 +128,7 @@ fn a_scan_goes_on_after_its_pages_are_reused() {
         let scorer = scorer(&query, "bm25", &table.statistics(&query));
         let mut expected = table.ranking(&query, &scorer);
         let view = View::take(&pages).unwrap();
-        let mut ranking = Ranking::new(view.clone(), &terms(&query), scorer, 1, true);
+        let mut ranking = Ranking::new(view.clone(), &query.keys(), scorer, 1, true);
         let mut hits = drain(&mut ranking, &pages, taken).unwrap();
 
         let mut unseen = table.invisible.clone();
@@ -105,7 +137,7 @@ fn a_scan_goes_on_after_its_pages_are_reused() {
         let old = table.rows.clone();
         table.insert(&pages, 1500, Random::doc);
         unseen.extend(table.rows.keys().filter(|tid| !old.contains_key(tid)));
-        assert_eq!(view.check(&pages, &mut |_, _| ()), Err(Error::Stale));
+        assert!(matches!(view.check(&pages, &mut |_, _| ()), Err(Error::Reused(_))));
 
         hits.extend(drain(&mut ranking, &pages, usize::MAX).unwrap());
         hits.retain(|hit| !unseen.contains(&hit.tid));
@@ -147,7 +179,7 @@ fn churn_reuses_pages_and_keeps_segments_few() {
 fn estimates_are_exact_with_no_dead_entries_and_close_with_some() {
     let (mut table, pages) = Table::indexed(6, 0, 256, MEMORY);
     let query = Query::analyze(&table.analyzer, "w0 w5 absent");
-    let estimate = || View::take(&pages).unwrap().estimate(&pages, &terms(&query)).unwrap();
+    let estimate = || View::take(&pages).unwrap().estimate(&pages, &query.keys()).unwrap();
     table.insert(&pages, 20, Random::short_doc);
     assert_eq!(estimate(), table.statistics(&query));
     table.insert(&pages, 4000, Random::doc);
@@ -158,14 +190,18 @@ fn estimates_are_exact_with_no_dead_entries_and_close_with_some() {
     }
 }
 
-/// If this fails the format has changed: raise `meta::VERSION`.
+/// If this fails, a format has changed. One that has been released must not.
 #[test]
-fn the_bytes_are_those_of_this_format_version() {
-    let (mut table, pages) = Table::indexed(7, 1000, 256, 64 * MEMORY);
-    table.flip(9);
-    table.vacuum(&pages);
-    table.insert(&pages, 9, Random::short_doc);
-    let mut pages = pages.pages.take();
-    while pages.pop_if(|spare| spare.iter().all(|&byte| byte == 0)).is_some() {}
-    assert_eq!((meta::VERSION, checksum(&pages.concat())), (1, 2_603_761_972));
+fn the_bytes_are_those_of_each_format() {
+    for (format, sum) in [(Format::One, 2_603_761_972), (Format::Two, 1_950_163_108)] {
+        let mut table = Table::new(7);
+        table.format = format;
+        let (mut table, pages) = table.with_rows(1000, Random::doc, 256, 64 * MEMORY);
+        table.flip(9);
+        table.vacuum(&pages);
+        table.insert(&pages, 9, Random::short_doc);
+        let mut pages = pages.pages.take();
+        while pages.pop_if(|spare| spare.iter().all(|&byte| byte == 0)).is_some() {}
+        assert_eq!((format, checksum(&pages.concat())), (format, sum));
+    }
 }

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use allocator_api2::alloc::Global;
+
 use super::memory::MemoryPages;
-use crate::analysis::{Analyzer, Query};
+use crate::analysis::{Analyzer, Document};
 use crate::index::*;
-use crate::model::Totals;
-use crate::scoring::{Scorer, Weighting};
+use crate::model::{Counter, Frequencies, Model, Statistics, Totals};
+use crate::query::{Query, Scorer};
+use crate::scoring::Weighting;
 
 pub const MEMORY: usize = 1 << 20;
 
@@ -39,6 +42,19 @@ impl Random {
         Some(self.words(2))
     }
 
+    /// [`Self::doc`], in words that English stems or drops.
+    pub fn english_doc(&mut self) -> Option<String> {
+        let doc = self.doc()?;
+        let english = |word: &str| {
+            let stems = ["the", "run", "deliver", "govern", "government"];
+            let endings = ["", "s", "ing", "y", "ies", "al", "ment"];
+            let stem = word.strip_prefix('w').and_then(|nth| stems.get(nth.parse::<usize>().ok()?));
+            let stem = stem.map_or_else(|| format!("{word}walk"), |&stem| stem.to_owned());
+            format!("{stem}{} ", endings[self.below(7) as usize])
+        };
+        Some(doc.split_whitespace().map(english).collect())
+    }
+
     pub fn doc(&mut self) -> Option<String> {
         match self.below(100) {
             0..3 => None,
@@ -52,6 +68,7 @@ impl Random {
 
 pub struct Table {
     pub analyzer: Analyzer,
+    pub format: Format,
     pub rows: BTreeMap<Tid, Option<String>>,
     /// The rows that the snapshot cannot see, and the index's record of them.
     pub invisible: BTreeSet<Tid>,
@@ -66,6 +83,7 @@ impl Table {
     pub fn new(seed: u64) -> Self {
         Self {
             analyzer: Analyzer::parse("whitespace").unwrap(),
+            format: Format::default(),
             rows: BTreeMap::new(),
             invisible: BTreeSet::new(),
             hidden: Hidden::default(),
@@ -77,19 +95,29 @@ impl Table {
 
     /// A table of random rows, and its index.
     pub fn indexed(seed: u64, rows: u32, page_size: usize, memory: usize) -> (Self, MemoryPages) {
-        let mut table = Self::new(seed);
+        Self::new(seed).with_rows(rows, Random::doc, page_size, memory)
+    }
+
+    pub fn with_rows(
+        mut self,
+        rows: u32,
+        doc: fn(&mut Random) -> Option<String>,
+        page_size: usize,
+        memory: usize,
+    ) -> (Self, MemoryPages) {
         for _ in 0..rows {
-            let (tid, doc) = (table.free_tid(), table.random.doc());
-            table.rows.insert(tid, doc);
+            let (tid, doc) = (self.free_tid(), doc(&mut self.random));
+            self.rows.insert(tid, doc);
         }
-        let pages = table.build(page_size, memory);
-        (table, pages)
+        let pages = self.build(page_size, memory);
+        (self, pages)
     }
 
     /// Builds an index from the rows, out of order.
     pub fn build(&mut self, page_size: usize, memory: usize) -> MemoryPages {
         let [pages, scratch] = [page_size; 2].map(MemoryPages::with_size);
         let mut builder = Builder::new(&pages, &scratch, 1, b"label", memory);
+        builder.format = self.format;
         let mut rows: Vec<_> = self.rows.iter().map(|row| (self.random.below(9), row)).collect();
         rows.sort();
         for (_, (&tid, doc)) in rows {
@@ -183,12 +211,12 @@ impl Table {
         self.rows.iter().map(count).collect()
     }
 
-    pub fn statistics(&self, query: &Query) -> Statistics {
+    pub fn statistics(&self, query: &Query) -> Frequencies {
         let mut rows = self.counted(query);
         rows.retain(|(tid, length, _)| length.is_some() && !self.invisible.contains(tid));
-        Statistics {
-            docs: rows.len() as u64,
-            total_length: rows.iter().filter_map(|row| row.1).map(u64::from).sum(),
+        let length = rows.iter().filter_map(|row| row.1).map(u64::from).sum();
+        Frequencies {
+            totals: Totals { docs: rows.len() as u64, length, pruned: false },
             doc_freqs: (0..query.len())
                 .map(|at| rows.iter().filter(|row| row.2[at] > 0).count() as u64)
                 .collect(),
@@ -208,7 +236,35 @@ impl Table {
     }
 
     pub fn query(&mut self) -> Query {
-        Query::analyze(&self.analyzer, &self.random.words(6))
+        let most = if self.random.below(4) == 0 { 200 } else { 6 };
+        Query::analyze(&self.analyzer, &self.random.words(most))
+    }
+
+    /// Checks the whole model and some of its terms against a count of the visible rows.
+    pub fn compare_model(&mut self, pages: &MemoryPages) {
+        let (mut counter, spec) = (Counter::new(Global), self.analyzer.spec());
+        counter.expect(Some(&self.analyzer)).unwrap();
+        let rows = self.rows.iter().filter(|(tid, _)| !self.invisible.contains(tid));
+        rows.flat_map(|(_, doc)| doc)
+            .for_each(|doc| counter.add(Document::Text(&self.analyzer, doc)));
+        let (counted, view) = (counter.finish(Global).unwrap(), View::take(pages).unwrap());
+        let mut visible = Visible::new(pages, &view, &mut self.hidden).unwrap();
+        assert!(visible.model(spec, None, Global).unwrap().unwrap() == counted);
+
+        let counted = Model::open(&counted).unwrap();
+        assert_eq!(visible.postings().unwrap(), counted.postings().unwrap());
+        for entry in counted.entries().step_by(1 + counted.vocabulary() / 20) {
+            let one = visible.model(spec, Some(entry.term), Global).unwrap().unwrap();
+            assert_eq!(Model::open(&one).unwrap().entries().collect::<Vec<_>>(), [entry]);
+        }
+    }
+
+    /// Checks the index's structure, and that it has each row's terms.
+    pub fn compare_entries(&self, pages: &MemoryPages) {
+        let digest = |(&tid, doc): (&Tid, &Option<String>)| {
+            (tid, Digest::of(doc.as_deref(), &self.analyzer, self.format))
+        };
+        assert_eq!(entries(pages).unwrap(), self.rows.iter().map(digest).collect::<Vec<_>>());
     }
 
     /// Checks every kind of question, with a few random queries.
@@ -218,8 +274,10 @@ impl Table {
         self.view = Some(view.clone());
         for weighting in ["classic", "bm25", "spark", r#"{"preset": "spark", "tf": "binary"}"#] {
             let query = self.query();
-            let terms = terms(&query);
-            let statistics = view.statistics(pages, &terms, &mut self.hidden).unwrap();
+            let terms = query.keys();
+            let mut visible = Visible::new(pages, &view, &mut self.hidden).unwrap();
+            let statistics = visible.frequencies(&terms).unwrap();
+            let with_all = visible.count_with_all(&terms).unwrap();
             assert_eq!(statistics, self.statistics(&query));
 
             let scorer = scorer(&query, weighting, &statistics);
@@ -231,6 +289,9 @@ impl Table {
             assert_eq!(drain(&mut ranking, pages, usize::MAX).unwrap(), expected);
 
             let rows = self.counted(&query);
+            let has_all =
+                rows.iter().filter(|row| !row.2.contains(&0) && !self.invisible.contains(&row.0));
+            assert_eq!(with_all, has_all.count() as u64);
             for (mode, needed) in [(Match::Any, 1), (Match::All, terms.len())] {
                 let mut found = Vec::new();
                 view.matching(pages, &terms, mode, &mut |tids| found.extend_from_slice(tids))
@@ -242,21 +303,16 @@ impl Table {
                 assert_eq!(found, matches.map(|row| row.0).collect::<Vec<_>>());
             }
         }
-        let digest = |(&tid, doc): (&Tid, &Option<String>)| {
-            (tid, Digest::of(doc.as_deref(), &self.analyzer))
-        };
-        assert_eq!(entries(pages).unwrap(), self.rows.iter().map(digest).collect::<Vec<_>>());
+        self.compare_entries(pages);
+        if self.format.holds_a_model() {
+            self.compare_model(pages);
+        }
         assert_eq!(view.info().entries, self.rows.len() as u64);
     }
 }
 
-pub fn terms(query: &Query) -> Vec<&[u8]> {
-    query.terms().map(|term| term.bytes()).collect()
-}
-
-pub fn scorer(query: &Query, weighting: &str, statistics: &Statistics) -> Scorer {
-    let totals = Totals { docs: statistics.docs, length: statistics.total_length, pruned: false };
-    Scorer::new(query, Weighting::parse(weighting).unwrap(), totals, &statistics.doc_freqs)
+pub fn scorer(query: &Query, weighting: &str, frequencies: &Frequencies) -> Scorer {
+    Scorer::new(query, Weighting::parse(weighting).unwrap(), frequencies)
 }
 
 pub fn drain(ranking: &mut Ranking, pages: &MemoryPages, most: usize) -> Result<Vec<Hit>> {
@@ -266,7 +322,9 @@ pub fn drain(ranking: &mut Ranking, pages: &MemoryPages, most: usize) -> Result<
 /// What the check reports, in TID order.
 pub fn entries(pages: &MemoryPages) -> Result<Vec<(Tid, Digest)>> {
     let mut entries = Vec::new();
-    View::take(pages)?.check(pages, &mut |tid, digest| entries.push((tid, digest)))?;
+    retrying(pages, || {
+        View::take(pages)?.check(pages, &mut |tid, digest| entries.push((tid, digest)))
+    })?;
     entries.sort_by_key(|entry| entry.0);
     Ok(entries)
 }

@@ -9,7 +9,7 @@ use allocator_api2::vec::Vec;
 use self::stemming::{Joined, Spelling};
 use super::algebra::{add, refuse_pruned};
 use super::{ARRAY_SPEC, Model, Totals, common_spec};
-use crate::analysis::{Analyzer, Document, Query};
+use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
 use crate::terms::{Queue, Term, TermTable};
 
@@ -170,12 +170,12 @@ impl<A: Allocator + Clone> Counter<A> {
         Ok(())
     }
 
-    /// Counts a document's length, but of its terms only those in `query`.
+    /// Counts a document of this length, of whose terms only some have been counted.
     #[inline]
-    pub fn add_only(&mut self, query: &Query, doc: Document, counts: &mut std::vec::Vec<u32>) {
+    pub fn add_counts<'a>(&mut self, length: u32, counts: impl Iterator<Item = (Term<'a>, u32)>) {
         self.totals.docs += 1;
-        self.totals.length += u64::from(query.count(doc, counts));
-        for (term, &count) in query.terms().zip(&*counts).filter(|&(_, &count)| count > 0) {
+        self.totals.length += u64::from(length);
+        for (term, count) in counts.filter(|&(_, count)| count > 0) {
             self.terms.entry(term).add(1, count.into());
         }
     }

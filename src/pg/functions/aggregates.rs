@@ -52,7 +52,7 @@ fn count<'a, D: DocArgument<'a>>(
             counts.counter.add(doc);
         } else {
             let query = counting.term.get(term, analyzer, generation)?;
-            counts.counter.add_only(query, doc, &mut counting.counts);
+            query.count_into(&mut counts.counter, doc, &mut counting.counts);
         }
         Ok(())
     })?;

@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use super::cached::{Cached, Derived, Watch};
-use crate::analysis::{Analyzer, Document, Query};
+use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
 use crate::pg::analyzers;
 use crate::pg::sys::parameter::{Text, TextArray};
+use crate::query::Query;
 use crate::scoring::Weighting;
 use crate::terms::Term;
 

@@ -97,10 +97,23 @@ impl<K, T> Default for Derived<K, T> {
 impl<K: PartialEq, T> Derived<K, T> {
     #[inline]
     pub fn get(&mut self, key: K, make: impl FnOnce() -> Result<T>) -> Result<&mut T> {
-        self.0.take_if(|(old, _)| *old != key);
+        self.renew(key, |earlier| {
+            drop(earlier);
+            make()
+        })
+    }
+
+    /// [`Self::get`], but `make` is given the key and the value that it replaces.
+    #[inline]
+    pub fn renew(
+        &mut self,
+        key: K,
+        make: impl FnOnce(Option<(K, T)>) -> Result<T>,
+    ) -> Result<&mut T> {
+        let earlier = self.0.take_if(|(old, _)| *old != key);
         match &mut self.0 {
             Some((_, value)) => Ok(value),
-            empty => Ok(&mut empty.insert((key, make()?)).1),
+            empty => Ok(&mut empty.insert((key, make(earlier)?)).1),
         }
     }
 }

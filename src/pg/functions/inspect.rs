@@ -112,8 +112,9 @@ fn check(index: Index, heap: Heap, snapshot: Snapshot) -> u64 {
             .hint("Check it in a new transaction.")
             .raise();
     }
+    let format = index.format();
     documents::visible(*index, snapshot, &mut |tid, doc| {
-        table.add(tid, Digest::of(doc, &analyzer))
+        table.add(tid, Digest::of(doc, &analyzer, format))
     });
     let entries = visible_entries(index, heap, snapshot);
     if entries.rows != table.rows {

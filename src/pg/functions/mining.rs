@@ -5,7 +5,8 @@ use super::cached::Derived;
 use super::model_argument::{ModelArgument, ModelRef};
 use crate::budget::Footprint;
 use crate::error::{Error, Result};
-use crate::mining::{self, Headlines, Keyphrases, Keywords, Markup};
+use crate::mining::{self, Background, Headlines, Keyphrases, Keywords, Markup};
+use crate::model::{Statistics, common_spec};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{StoredModel, Text};
 use crate::pg::sys::rows::Rows;
@@ -21,9 +22,15 @@ const TOP_DISTINCTIVE: usize = 20;
 const MIN_DF: usize = 2;
 const MAX_WORDS: i64 = 30;
 
-/// A model's [`mining::size`], once it has been worked out.
+/// A model's [`Statistics::postings`], once it has been worked out.
 #[derive(Default)]
 struct Size(Option<f64>);
+
+impl Size {
+    fn of(&mut self, model: ModelRef) -> Result<f64> {
+        Ok(*self.0.insert(self.0.map_or_else(|| model.postings().map(|size| size as f64), Ok)?))
+    }
+}
 
 impl Footprint for Size {
     fn bytes(&self) -> usize {
@@ -55,11 +62,8 @@ sql_functions!(
             let Some(doc) = doc.get() else { return Ok(()) };
             models.with(model, |model, keywords| {
                 let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?;
-                let label_of = |term: &[u8]| {
-                    Ok(model.search(term, |_, entry| entry.label().to_vec())?.unwrap_or_default())
-                };
                 let keywords = keywords.get(weighting, || Ok(Keywords::new(weighting)))?;
-                keywords.find(&model, label_of, analyzer, doc, top, |term, label, score| {
+                keywords.find(&model, analyzer, doc, top, |term, label, score| {
                     push_row!(rows, term, label, score)
                 })
             })?;
@@ -118,11 +122,14 @@ sql_functions!(
         let top = count("top", top)?.unwrap_or(TOP_DISTINCTIVE);
         let min_df = count("min_df", min_df)?.unwrap_or(MIN_DF) as u64;
         let mut list = |[group, rest]: [ModelRef; 2], sizes: [&mut Size; 2]| {
-            let (models, analyzer) =
-                ([group.whole()?, rest.whole()?], group.analyzer()?.map(AsRef::as_ref));
-            let sizes =
-                [0, 1].map(|at| *sizes[at].0.get_or_insert_with(|| mining::size(&models[at])));
-            for row in mining::distinctive(&models, sizes, analyzer, top, min_df)? {
+            let (whole, analyzer) = (group.whole()?, group.analyzer()?.map(AsRef::as_ref));
+            common_spec(whole.spec(), &rest.spec())?;
+            let background = match rest {
+                ModelRef::Stored(_) => Background::Whole(rest.whole()?),
+                ModelRef::Deferred(_) => Background::Searched(&rest),
+            };
+            let sizes = [sizes[0].of(group)?, sizes[1].of(rest)?];
+            for row in mining::distinctive((&whole, background), sizes, analyzer, top, min_df)? {
                 let (df, background_df) = (row.doc_freq, row.background_doc_freq);
                 push_row!(
                     rows,

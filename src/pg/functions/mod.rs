@@ -6,12 +6,12 @@
 mod aggregates;
 pub mod arguments;
 pub mod cached;
+mod indexed;
 mod inspect;
 mod mining;
-mod model_argument;
+pub mod model_argument;
 mod models;
 pub mod scores;
-pub mod scoring_model;
 mod settings;
-mod statistics;
+mod stored_model;
 mod vectors;

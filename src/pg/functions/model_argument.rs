@@ -1,85 +1,30 @@
-//! A `tfidf_model` argument, read no further than the statement needs.
-//!
-//! A stored model is fetched a block at a time, until that has cost about as much as fetching it
-//! whole. All the calls of a statement share what has been fetched.
+//! A `tfidf_model` argument: a model that holds its counts, or one that a plan has deferred.
 
-use std::borrow::Cow;
-use std::cell::{Cell, OnceCell, RefCell};
-use std::ops::Range;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
-use foldhash::HashMap;
-
+use super::stored_model::{StoredModels, StoredRef};
 use crate::analysis::Analyzer;
-use crate::budget::{Footprint, Shelf};
+use crate::budget::{Cache, Footprint};
 use crate::error::Result;
-use crate::model::{self, ARRAY_SPEC, Entry, Found, Header, Model, Totals};
-use crate::pg::analyzers;
+use crate::model::{Entry, Found, Frequencies, Model, Statistics, Totals};
+use crate::pg::index::deferred::Deferred;
 use crate::pg::sys::parameter::StoredModel;
-use crate::pg::sys::value::Value;
-use crate::scoring::Lookup;
-
-/// One fetch from TOAST costs about as much as copying this many bytes more.
-const FETCH_COST: usize = 16 * 1024;
-/// The first fetch: the header, and the analyzer unless it is long.
-const OPENING: usize = 1024;
-/// One place in a statement forgets its models when it has this many.
-const MOST_MODELS: usize = 4096;
-
-/// What is known of one model.
-struct Opened {
-    header: Header,
-    size: usize,
-    analyzer: OnceCell<Option<Rc<Analyzer>>>,
-    /// Of a toasted model: all of it, or the blocks fetched so far.
-    whole: OnceCell<Vec<u8>>,
-    blocks: RefCell<HashMap<Range<usize>, Vec<u8>>>,
-    fetches: Cell<usize>,
-    fetched_bytes: Cell<usize>,
-}
-
-thread_local! {
-    /// Toasted models that some running statement has open, by checksum.
-    static OPEN: RefCell<HashMap<u128, Weak<Opened>>> = RefCell::default();
-}
-
-/// A model, for the length of one call.
-#[derive(Clone, Copy)]
-pub struct ModelRef<'a> {
-    opened: &'a Opened,
-    value: Value<'a>,
-}
+use crate::query::{Prepared, Query};
+use crate::scoring::Weighting;
 
 /// The models that one argument has been, each with a `T` that was worked out from it.
-///
-/// Mostly there is one, which every row needs. That first one is kept whatever the budget for
-/// caches says, as PostgreSQL would keep a value that it had detoasted, and only its `T` is charged.
 pub struct ModelArgument<T = ()> {
-    models: Shelf<u128, Shelved<T>, MOST_MODELS>,
-    first: Option<Rc<Opened>>,
-}
-
-struct Shelved<T> {
-    opened: Rc<Opened>,
-    is_first: bool,
-    derived: T,
-}
-
-impl<T: Footprint> Footprint for Shelved<T> {
-    #[inline]
-    fn bytes(&self) -> usize {
-        let fetched = if self.is_first { 0 } else { self.opened.fetched_bytes.get() };
-        size_of::<Opened>() + fetched + self.derived.bytes()
-    }
+    stored: StoredModels<T>,
+    deferred: Option<(Rc<Deferred>, Cache<T>)>,
 }
 
 impl<T: 'static> Default for ModelArgument<T> {
     fn default() -> Self {
-        Self { models: Shelf::default(), first: None }
+        Self { stored: StoredModels::default(), deferred: None }
     }
 }
 
-impl<T: Default + Footprint> ModelArgument<T> {
+impl<T: Default + Footprint + 'static> ModelArgument<T> {
     /// Runs `work` on the model and its `T`. `None` if the argument is NULL.
     #[inline(always)]
     pub fn with<R>(
@@ -87,132 +32,134 @@ impl<T: Default + Footprint> ModelArgument<T> {
         model: StoredModel,
         work: impl FnOnce(ModelRef, &mut T) -> Result<R>,
     ) -> Result<Option<R>> {
-        let Some(value) = model.value() else {
+        self.open(model, Deferred::is_spent, work)
+    }
+
+    /// [`Self::with`], for work that needs the model's terms to be numbered.
+    #[inline(always)]
+    pub fn with_numbered<R>(
+        &mut self,
+        model: StoredModel,
+        work: impl FnOnce(ModelRef, &mut T) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.open(model, |_| true, work)
+    }
+
+    /// A deferred model and the whole one that takes its place each have their own `T`.
+    #[inline(always)]
+    fn open<R>(
+        &mut self,
+        model: StoredModel,
+        wants_whole: impl FnOnce(&Deferred) -> bool,
+        work: impl FnOnce(ModelRef, &mut T) -> Result<R>,
+    ) -> Result<Option<R>> {
+        let Some(mut value) = model.value() else {
             return Ok(None);
         };
-        let key = match value.is_toasted() && !value.is_in_memory_pointer() {
-            true => xxhash_rust::xxh3::xxh3_128(value.raw()),
-            false => {
-                value.contents().first_chunk().map_or(0, |&checksum| u128::from_le_bytes(checksum))
+        if let Some((key, rest)) = Deferred::recognize(value) {
+            self.deferred.take_if(|(known, _)| known.key() != key);
+            let (deferred, derived) = match &mut self.deferred {
+                Some(known) => known,
+                empty => empty.insert((Deferred::open(key, rest)?, Cache::default())),
+            };
+            if !wants_whole(deferred) {
+                let model = ModelRef::Deferred(deferred);
+                return derived.with(|derived| work(model, derived).map(Some));
             }
-        };
-        let shelve = || {
-            let opened = open(value)?;
-            let is_first = Rc::ptr_eq(self.first.get_or_insert_with(|| opened.clone()), &opened);
-            Ok(Shelved { opened, is_first, derived: T::default() })
-        };
-        self.models.with(
-            key,
-            shelve,
+            value = deferred.whole()?;
+        }
+        self.stored.with(
+            value,
             #[inline(always)]
-            |Shelved { opened, derived, .. }| work(ModelRef { opened, value }, derived).map(Some),
+            |model, derived| work(ModelRef::Stored(model), derived).map(Some),
         )
     }
 }
 
-fn open(value: Value) -> Result<Rc<Opened>> {
-    let new = |header, size| {
-        let (analyzer, whole, blocks, fetches, fetched_bytes) = Default::default();
-        Rc::new(Opened { header, size, analyzer, whole, blocks, fetches, fetched_bytes })
-    };
-    if !value.is_toasted() {
-        let bytes = value.contents();
-        return Ok(new(Header::read(bytes, bytes.len())?, bytes.len()));
-    }
-    let (size, is_compressed) = value.size();
-    let opening = value.fetch(0..OPENING.min(size));
-    let header = Header::read(&opening, size)?;
-    if let Some(opened) = OPEN.with_borrow(|open| open.get(&header.checksum)?.upgrade()) {
-        return Ok(opened);
-    }
-    let opened = new(header, size);
-    if let Some(spec) = opening.get(opened.header.spec()) {
-        opened.blocks.borrow_mut().insert(opened.header.spec(), spec.to_vec());
-    }
-    // A block of a compressed value costs all that comes before it.
-    opened.fetches.set(if is_compressed { size } else { 1 });
-    OPEN.with_borrow_mut(|open| {
-        if open.len() == open.capacity() {
-            open.retain(|_, opened| opened.strong_count() > 0);
-        }
-        open.insert(opened.header.checksum, Rc::downgrade(&opened));
-    });
-    Ok(opened)
+/// A model, for the length of one call.
+#[derive(Clone, Copy)]
+pub enum ModelRef<'a> {
+    Stored(StoredRef<'a>),
+    Deferred(&'a Deferred),
 }
 
 impl<'a> ModelRef<'a> {
-    pub fn checksum(self) -> u128 {
-        self.opened.header.checksum
-    }
-
-    /// All of it.
-    pub fn whole(self) -> Result<Model<'a>> {
-        Model::open(self.bytes())
-    }
-
-    fn fetch(self, range: Range<usize>) -> Vec<u8> {
-        self.opened.fetched_bytes.update(|bytes| bytes + range.len());
-        self.value.fetch(range)
-    }
-
-    fn bytes(self) -> &'a [u8] {
-        match self.value.is_toasted() {
-            true => self.opened.whole.get_or_init(|| self.fetch(0..self.opened.size)),
-            false => self.value.contents(),
-        }
-    }
-
-    fn read(self, range: Range<usize>) -> Cow<'a, [u8]> {
-        let Opened { whole, blocks, fetches, size, .. } = self.opened;
-        if self.value.is_toasted() && whole.get().is_none() {
-            if let Some(block) = blocks.borrow().get(&range) {
-                return block.clone().into();
-            }
-            if fetches.replace(fetches.get() + 1) < size / FETCH_COST {
-                let block = self.fetch(range.clone());
-                blocks.borrow_mut().insert(range, block.clone());
-                return block.into();
-            }
-        }
-        self.bytes().get(range).unwrap_or_default().into()
-    }
-
-    /// `None` if the model was made from arrays. A model of no documents takes any text.
+    /// `None` if the model was made from arrays.
     #[inline]
     pub fn analyzer(self) -> Result<Option<&'a Rc<Analyzer>>> {
-        if let Some(analyzer) = self.opened.analyzer.get() {
-            return Ok(analyzer.as_ref());
+        match self {
+            Self::Stored(model) => model.analyzer(),
+            Self::Deferred(model) => Ok(Some(model.analyzer())),
         }
-        let analyzer = match &*String::from_utf8_lossy(&self.read(self.opened.header.spec())) {
-            ARRAY_SPEC => None,
-            "" => Some(analyzers::analyzer(analyzers::DEFAULT)?),
-            spec => Some(analyzers::analyzer(spec)?),
-        };
-        Ok(self.opened.analyzer.get_or_init(|| analyzer).as_ref())
     }
 
-    /// Gives `with` the term's feature number and entry, if the model has it.
-    pub fn search<T>(self, term: &[u8], with: impl FnOnce(u32, Entry) -> T) -> Result<Option<T>> {
-        model::search(
-            &self.opened.header,
-            self.opened.size,
-            |range| Ok(self.read(range)),
-            term,
-            with,
-        )
+    /// As [`Model::spec`].
+    pub fn spec(self) -> String {
+        match self {
+            Self::Stored(model) => model.spec(),
+            Self::Deferred(model) => model.analyzer().spec().to_owned(),
+        }
+    }
+
+    /// Tells models apart.
+    pub fn identity(self) -> u128 {
+        match self {
+            Self::Stored(model) => model.checksum(),
+            Self::Deferred(model) => model.key(),
+        }
+    }
+
+    pub fn whole(self) -> Result<Model<'a>> {
+        match self {
+            Self::Stored(model) => model.whole(),
+            Self::Deferred(model) => Model::open(model.whole()?.contents()),
+        }
+    }
+
+    pub fn prepare(self, query: Query, weighting: Weighting) -> Result<Prepared> {
+        let frequencies = self.frequencies(&query.keys())?;
+        Ok(Prepared::new(query, weighting, frequencies))
     }
 }
 
-impl Lookup for ModelRef<'_> {
+/// Evaluates `$work` on whichever kind of model `$any` is.
+macro_rules! either {
+    ($any:expr, $model:ident => $work:expr) => {
+        match $any {
+            ModelRef::Stored($model) => $work,
+            ModelRef::Deferred($model) => $work,
+        }
+    };
+}
+
+impl Statistics for ModelRef<'_> {
+    #[inline]
     fn totals(&self) -> Totals {
-        self.opened.header.totals
+        either!(self, model => model.totals())
     }
 
-    fn term_count(&self) -> u32 {
-        self.opened.header.terms
+    #[inline]
+    fn term_count(&self) -> Option<u32> {
+        either!(self, model => model.term_count())
     }
 
-    fn find(&self, term: &[u8]) -> Result<Option<Found>> {
-        self.search(term, |feature, entry| Found { feature, df: entry.df })
+    fn with_entry<T>(&self, term: &[u8], with: impl FnOnce(u32, Entry) -> T) -> Result<Option<T>> {
+        either!(self, model => model.with_entry(term, with))
+    }
+
+    fn postings(&self) -> Result<u64> {
+        either!(self, model => model.postings())
+    }
+
+    fn find(&self, term: &[u8]) -> Result<Found> {
+        either!(self, model => model.find(term))
+    }
+
+    fn find_all(&self, terms: &[&[u8]]) -> Result<Vec<Found>> {
+        either!(self, model => model.find_all(terms))
+    }
+
+    fn frequencies(&self, terms: &[&[u8]]) -> Result<Frequencies> {
+        either!(self, model => model.frequencies(terms))
     }
 }

@@ -4,26 +4,17 @@ use super::arguments::{WeightingArgument, count};
 use super::cached::Derived;
 use super::model_argument::{ModelArgument, ModelRef};
 use crate::error::Result;
-use crate::mining::readable;
-use crate::model::{self, Limits, Model};
+use crate::model::{self, Limits, Model, Statistics, readable};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::memory::Context;
 use crate::pg::sys::parameter::{Input, Message, Stored, StoredModel, Text};
 use crate::pg::sys::rows::Rows;
 use crate::pg::sys::text;
 use crate::pg::sys::value::{Buffer, Kept, Made};
-use crate::scoring::{self, Lookup};
+use crate::{query, scoring};
 
-/// The df of `text` as stored, or else as analysed. `None` if that leaves no term.
 fn doc_freq(model: ModelRef, text: &str) -> Result<Option<u64>> {
-    if let Some(found) = model.find(text.as_bytes())? {
-        return Ok(Some(found.df));
-    }
-    let Some(analyzer) = model.analyzer()?.filter(|_| model.totals().docs > 0) else {
-        return Ok(Some(0));
-    };
-    let find = |term: Vec<u8>| Ok(model.find(&term)?.map_or(0, |found| found.df));
-    analyzer.single_term(text)?.map(find).transpose()
+    query::doc_freq(&model, model.analyzer()?.map(AsRef::as_ref), text)
 }
 
 // These two keep their last result, since a query may pass the same model with every row.
@@ -124,7 +115,7 @@ sql_functions!(
             models.with(model, |model, ()| {
                 let prune =
                     || Ok(Kept::new(&model::prune(&model.whole()?, &limits, Context::current())?));
-                Ok(pruned.get((model.checksum(), limits), prune)?.result())
+                Ok(pruned.get((model.identity(), limits), prune)?.result())
             })
         })
     }
@@ -139,7 +130,7 @@ sql_functions!(
                         Context::current(),
                     )?))
                 };
-                Ok(rest.get([model.checksum(), part.checksum()], make)?.result())
+                Ok(rest.get([model.identity(), part.identity()], make)?.result())
             };
             Ok(models
                 .with(model, |model, ()| parts.with(part, |part, ()| subtract(model, part)))?

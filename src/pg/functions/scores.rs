@@ -2,79 +2,57 @@
 
 use super::arguments::{AnalyzerArgument, DocArgument, TermArgument, WeightingArgument};
 use super::cached::{Derived, Watch};
-use super::scoring_model::{Prepared, ScoringModelArgument};
-use crate::analysis::{Document, Query};
-use crate::budget::Footprint;
+use super::model_argument::{ModelArgument, ModelRef};
+use crate::analysis::Document;
 use crate::error::Result;
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{StoredModel, Text, TextArray};
 use crate::pg::sys::rows::Rows;
-use crate::scoring::{Weigher, Weighting};
-
-#[derive(Default)]
-struct ForModel {
-    prepared: Derived<(u64, Weighting), Prepared>,
-    weigher: Derived<Weighting, Weigher>,
-}
-
-impl Footprint for ForModel {
-    #[inline]
-    fn bytes(&self) -> usize {
-        self.prepared.bytes() + self.weigher.bytes()
-    }
-}
+use crate::query::{Prepared, Query, Share};
+use crate::scoring::Weighting;
 
 #[derive(Default)]
 struct Scoring {
     term: Watch,
-    model: ScoringModelArgument<ForModel>,
+    model: ModelArgument<Derived<(u64, Weighting), Prepared>>,
     weighting: WeightingArgument,
-    counts: Vec<u32>,
 }
 
-/// All that goes into one score.
-struct Parts<'a> {
-    prepared: &'a Prepared,
-    counts: &'a [u32],
-    length: u32,
-    norm: f64,
-}
-
-/// Gives `with` the parts of the score, or `None` for a NULL document. The result is `None` if the
-/// score is NULL. The length is exact only if `EXPLAINS`, or some count is not 0.
+/// Gives `work` the query, its model and the document. The result is `None` if the score is NULL,
+/// and the default for a NULL document.
 #[inline(always)]
-fn with_parts<'a, const EXPLAINS: bool, D: DocArgument<'a>, R>(
+fn with_query<'a, D: DocArgument<'a>, R: Default>(
     call: &Call,
     (term, doc, model, weighting): (Text, D, StoredModel, Text),
-    with: impl FnOnce(Option<Parts>) -> R,
+    work: impl FnOnce(&mut Prepared, &ModelRef, Document) -> Result<R>,
 ) -> Result<Option<R>> {
     call.with_state(|state: &mut Scoring| {
-        let (weighting, counts) = (state.weighting.get(weighting)?, &mut state.counts);
+        let weighting = state.weighting.get(weighting)?;
         if term.is_null() {
             return Ok(None);
         }
         let key = (state.term.generation(*term), weighting);
-        state.model.with(model, |model, known| {
-            let Some(doc) = doc.doc() else {
-                return Ok(with(None));
-            };
-            let analyzer = if D::IS_TEXT { model.analyzer()?.map(AsRef::as_ref) } else { None };
-            let doc = doc.under(analyzer)?;
-            let prepare =
-                || model.prepare(Query::new(analyzer, term.get().unwrap_or_default()), weighting);
-            let prepared = known.prepared.get(key, prepare)?;
-            let length = match EXPLAINS {
-                true => prepared.query.count(doc, counts),
-                false => prepared.query.count_matches(doc, counts),
-            };
-            let mut norm = 1.0;
-            if weighting.has_norm() && counts.iter().any(|&count| count > 0) {
-                let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
-                model.weigh(weigher, doc)?;
-                norm = weigher.norm();
-            }
-            Ok(with(Some(Parts { prepared, counts, length, norm })))
-        })
+        state.model.with(
+            model,
+            #[inline(always)]
+            |model, known| {
+                let Some(doc) = doc.doc() else {
+                    return Ok(R::default());
+                };
+                let analyzer = if D::IS_TEXT { model.analyzer()?.map(AsRef::as_ref) } else { None };
+                let doc = doc.under(analyzer)?;
+                let prepare = |earlier: Option<((u64, Weighting), Prepared)>| {
+                    let query = Query::new(analyzer, term.get().unwrap_or_default());
+                    let mut prepared = model.prepare(query, weighting)?;
+                    if let Some((_, earlier)) = earlier.filter(|((_, then), _)| *then == weighting)
+                    {
+                        prepared.follow(earlier);
+                    }
+                    Ok(prepared)
+                };
+                work(known.renew(key, prepare)?, &model, doc)
+            },
+        )
     })
 }
 
@@ -83,11 +61,12 @@ fn score<'a>(
     call: &Call,
     arguments: (Text, impl DocArgument<'a>, StoredModel, Text),
 ) -> Result<Option<f64>> {
-    with_parts::<false, _, _>(call, arguments, |parts| {
-        parts.map_or(0.0, |parts| {
-            parts.prepared.scorer.score(parts.counts, parts.length) / parts.norm
-        })
-    })
+    with_query(
+        call,
+        arguments,
+        #[inline(always)]
+        |prepared, model, doc| prepared.score(model, doc),
+    )
 }
 
 fn explain<'a>(
@@ -95,34 +74,15 @@ fn explain<'a>(
     mut rows: Rows,
     arguments: (Text, impl DocArgument<'a>, StoredModel, Text),
 ) -> Result<()> {
-    let list = |parts: Option<Parts>| {
-        let Some(Parts { prepared: Prepared { query, frequencies, scorer }, counts, length, norm }) =
-            parts
-        else {
-            return;
-        };
-        let score = |i: usize| scorer.tf(counts[i], length) * scorer.idf(i) / norm;
-        let mut terms: Vec<_> = query.terms().map(|term| term.bytes()).enumerate().collect();
-        terms.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)).then(a.1.cmp(b.1)));
-        for (i, term) in terms {
-            let (count, tf) = (u64::from(counts[i]), scorer.tf(counts[i], length));
-            let (df, docs) = (frequencies.doc_freqs[i], frequencies.totals.docs);
-            for _ in 0..query.repeats(i) {
-                push_row!(
-                    rows,
-                    term,
-                    count,
-                    u64::from(length),
-                    tf,
-                    df,
-                    docs,
-                    scorer.idf(i),
-                    score(i)
-                );
-            }
+    with_query(call, arguments, |prepared, model, doc| {
+        for Share { term, count, length, tf, df, docs, idf, score } in
+            prepared.explain(model, doc)?.shares()
+        {
+            push_row!(rows, term, u64::from(count), u64::from(length), tf, df, docs, idf, score);
         }
-    };
-    with_parts::<true, _, _>(call, arguments, list).map(drop)
+        Ok(())
+    })
+    .map(drop)
 }
 
 /// The state of a function that asks whether a document has every term of a query.

@@ -8,6 +8,7 @@ use super::model_argument::{ModelArgument, ModelRef};
 use crate::analysis::Document;
 use crate::budget::Footprint;
 use crate::error::{Error, Result};
+use crate::model::Statistics;
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{Input, Message, StoredModel, StoredVector, Text, TextArray};
 use crate::pg::sys::rows::Rows;
@@ -57,7 +58,7 @@ fn vectorize<'a>(
         Some(doc) => weigher.weigh(&model, doc.under(model.analyzer()?.map(AsRef::as_ref))?)?,
         None => weigher.weigh(&model, Document::Terms(&[]))?,
     }
-    Ok(weigher.vector(&model, out))
+    Ok(weigher.vector(model.term_count().unwrap_or(0), out))
 }
 
 fn make_vector<'a>(
@@ -68,7 +69,7 @@ fn make_vector<'a>(
 ) -> Result<Option<Made>> {
     call.with_state(|state: &mut Vectorizing| {
         let weighting = state.weighting.get(weighting)?;
-        state.model.with(model, |model, known| {
+        state.model.with_numbered(model, |model, known| {
             let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
             Ok(Made::new(vectorize(doc.doc(), model, weigher, &mut state.bytes)?.bytes()))
         })
@@ -155,7 +156,7 @@ sql_functions!(
                 return Ok(None);
             }
             let key = (state.query.generation(*query), weighting);
-            state.model.with(model, |model, known| {
+            state.model.with_numbered(model, |model, known| {
                 let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
                 let make_probe =
                     || vectorize(query.doc(), model, weigher, &mut state.bytes).map(Probe::new);

@@ -1,27 +1,28 @@
-//! The model of an indexed corpus, for a call whose term changes from row to row.
+//! A model that holds no counts, and asks a corpus's indexes for what each call needs.
 //!
-//! It holds no counts. Each query is looked up when it comes, until there have been so many that
-//! counting the corpus is quicker. A plan passes it as a `tfidf_model` that only the scoring
-//! functions accept. No input function does, so nobody can write one to read another's index.
+//! Once that has cost about as much as reading the whole model, it does so. A plan passes it as a
+//! `tfidf_model`, and only ever straight to one of our functions. No input function accepts it, so
+//! nobody can write one to read another's index.
 //!
-//! Layout: a random key where a model has its checksum, format 0, the number of indexes and their
-//! OIDs, four native bytes each, and the analyzer's spec.
+//! Layout: a random key where a model has its checksum, format 0, whether it may be rough (1 byte),
+//! the number of indexes and their OIDs, four native bytes each, and the analyzer's spec.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
-use super::corpus::{Frequencies, IndexedCorpus};
-use crate::analysis::{Analyzer, Query};
+use super::corpus::{IndexedCorpus, Reading};
+use crate::analysis::Analyzer;
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Entry, Found, Frequencies, Model, Statistics, Totals};
 use crate::pg::analyzers;
 use crate::pg::sys::settings;
 use crate::pg::sys::value::{Kept, Value};
 
-/// Looking one query up in an index takes about as long as counting this many rows.
-const ROWS_PER_LOOKUP: u64 = 16;
-/// Fewer look-ups than this are never worth a count.
-const FEW_LOOKUPS: u64 = 10_000;
+/// Costs are in look-ups of one term in one index. Opening an index costs this many, and the
+/// whole model one for each so many occurrences in the corpus, but never less than a few.
+const OPENING_COST: u64 = 2;
+const OCCURRENCES_PER_LOOKUP: u64 = 512;
+const FEW_LOOKUPS: u64 = 2_000;
 
 const FORMAT: [u8; 2] = [0, 0];
 
@@ -33,9 +34,10 @@ thread_local! {
 pub struct Deferred {
     key: u128,
     corpus: IndexedCorpus,
-    /// Of one query in one index.
-    lookups: Cell<u64>,
-    /// The terms of the last query, which each partition's scan and each call will ask for again.
+    totals: OnceCell<Totals>,
+    /// What the look-ups have cost so far.
+    spent: Cell<u64>,
+    /// The last terms, which each partition's scan and each call will ask for again.
     last: RefCell<Option<(Vec<Vec<u8>>, Frequencies)>>,
     whole: OnceCell<Kept>,
 }
@@ -45,6 +47,7 @@ impl Deferred {
     pub fn write(corpus: &IndexedCorpus) -> Vec<u8> {
         let mut bytes = [settings::random(), settings::random()].map(u64::to_ne_bytes).concat();
         bytes.extend(FORMAT);
+        bytes.push(corpus.reading.may_be_rough.into());
         bytes.extend((corpus.indexes.len() as u32).to_ne_bytes());
         bytes.extend(corpus.indexes.iter().flat_map(|id| id.to_u32().to_ne_bytes()));
         bytes.extend(corpus.analyzer.spec().as_bytes());
@@ -64,16 +67,20 @@ impl Deferred {
         {
             return Ok(open);
         }
-        let (count, rest) = rest.split_first_chunk().expect("the planner wrote a count");
-        let (indexes, spec) = rest.split_at(4 * u32::from_ne_bytes(*count) as usize);
+        let (&[may_be_rough, count @ ..], rest) =
+            rest.split_first_chunk::<5>().expect("the planner wrote a flag and a count");
+        let (indexes, spec) = rest.split_at(4 * u32::from_ne_bytes(count) as usize);
         let indexes =
             indexes.as_chunks().0.iter().map(|&id| u32::from_ne_bytes(id).into()).collect();
         let corpus = IndexedCorpus {
             indexes,
             analyzer: analyzers::analyzer(&String::from_utf8_lossy(spec))?,
+            reading: Reading { may_be_rough: may_be_rough != 0, run: Some(key) },
         };
-        let (lookups, last, whole) = Default::default();
-        let opened = Rc::new(Self { key, corpus, lookups, last, whole });
+        let (totals, spent, last, whole) = Default::default();
+        let opened = Rc::new(Self { key, corpus, totals, spent, last, whole });
+        let totals = opened.frequencies(&[])?.totals;
+        opened.totals.get_or_init(|| totals);
         OPEN.with_borrow_mut(|open| {
             open.retain(|open| open.strong_count() > 0);
             open.push(Rc::downgrade(&opened));
@@ -90,30 +97,83 @@ impl Deferred {
         &self.corpus.analyzer
     }
 
-    /// `None` if the answer is to be had from [`Self::whole`].
-    pub fn look_up(&self, query: &Query) -> Option<Frequencies> {
-        let terms = || query.terms().map(|term| term.bytes());
-        let docs = match &*self.last.borrow() {
-            Some((last, found)) if last.iter().eq(terms()) => return Some(found.clone()),
-            last => last.as_ref().map_or(0, |(_, found)| found.totals.docs),
-        };
-        if self.whole.get().is_some()
-            || self.lookups.get() > FEW_LOOKUPS.max(docs / ROWS_PER_LOOKUP)
-        {
-            return None;
-        }
-        self.lookups.set(self.lookups.get() + self.corpus.indexes.len() as u64);
-        let found = self.corpus.look_up(query)?;
-        self.last.replace(Some((terms().map(<[u8]>::to_vec).collect(), found.clone())));
-        Some(found)
+    /// Whether the next call should be given [`Self::whole`] in its place. A model of no documents
+    /// has no analyzer, which only the whole one shows.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        let Totals { docs, length, .. } = self.totals();
+        self.whole.get().is_some()
+            || docs == 0
+            || self.spent.get() > FEW_LOOKUPS.max(length / OCCURRENCES_PER_LOOKUP)
     }
 
-    /// The model of every term, counted from the tables.
-    pub fn whole(&self) -> Result<Model<'_>> {
+    /// The model of every term.
+    pub fn whole(&self) -> Result<Value<'_>> {
         let whole = match self.whole.get() {
             Some(whole) => whole,
-            None => self.corpus.count(None).map(|counted| self.whole.get_or_init(|| counted))?,
+            None => self.corpus.whole().map(|whole| self.whole.get_or_init(|| whole))?,
         };
-        Model::open(whole.value().contents())
+        Ok(whole.value())
+    }
+
+    /// What the indexes say to `ask` about this many terms, or else what the whole model says.
+    fn answer<T>(
+        &self,
+        terms: usize,
+        ask: impl FnOnce(&IndexedCorpus) -> Option<T>,
+        otherwise: impl FnOnce(Model) -> Result<T>,
+    ) -> Result<T> {
+        let cost = (OPENING_COST + terms as u64) * self.corpus.indexes.len() as u64;
+        self.spent.update(|spent| spent + cost);
+        match self.whole.get().is_none().then(|| ask(&self.corpus)).flatten() {
+            Some(answer) => Ok(answer),
+            None => otherwise(Model::open(self.whole()?.contents())?),
+        }
+    }
+}
+
+impl Statistics for Deferred {
+    #[inline]
+    fn totals(&self) -> Totals {
+        self.totals.get().copied().unwrap_or_default()
+    }
+
+    fn term_count(&self) -> Option<u32> {
+        None
+    }
+
+    fn with_entry<T>(&self, term: &[u8], with: impl FnOnce(u32, Entry) -> T) -> Result<Option<T>> {
+        let read = |corpus: &IndexedCorpus| corpus.read_model(Some(term)).map(Some);
+        let excerpt = self.answer(1, read, |_| Ok(None))?.transpose()?;
+        let model = excerpt.as_ref().map_or_else(|| self.whole(), |excerpt| Ok(excerpt.value()))?;
+        Model::open(model.contents())?.with_entry(term, |_, entry| with(Found::UNNUMBERED, entry))
+    }
+
+    fn postings(&self) -> Result<u64> {
+        self.answer(0, IndexedCorpus::postings, |whole| whole.postings())
+    }
+
+    fn find(&self, term: &[u8]) -> Result<Found> {
+        Ok(self.find_all(&[term])?[0])
+    }
+
+    fn find_all(&self, terms: &[&[u8]]) -> Result<Vec<Found>> {
+        let found = |df| Found { feature: if df == 0 { 0 } else { Found::UNNUMBERED }, df };
+        Ok(self.frequencies(terms)?.doc_freqs.into_iter().map(found).collect())
+    }
+
+    fn frequencies(&self, terms: &[&[u8]]) -> Result<Frequencies> {
+        if let Some((last, found)) = &*self.last.borrow()
+            && last == terms
+        {
+            return Ok(found.clone());
+        }
+        let found = self.answer(
+            terms.len(),
+            |corpus| corpus.frequencies(terms),
+            |whole| whole.frequencies(terms),
+        )?;
+        self.last.replace(Some((terms.iter().map(|term| term.to_vec()).collect(), found.clone())));
+        Ok(found)
     }
 }

@@ -1,7 +1,7 @@
 //! An open index: what it was built with, its entries, and the wording of its errors.
 //!
-//! `corpus` reads a model from the indexes on a corpus's tables, `deferred` does so a query at a
-//! time, and `sweep` makes one index's statistics exact for a snapshot.
+//! `sweep` finds the entries of one index that a snapshot sees, `corpus` adds up the indexes on a
+//! corpus's tables, and `deferred` is a model that asks them only for what each call needs.
 //!
 //! The core keeps a label for us. Layout: the analysis revision, two bytes, then the analyzer's spec.
 //! That, not the option, says how the index was built: ALTER INDEX changes the option alone.
@@ -22,8 +22,8 @@ use super::sys::relation::{File, IndexRelation, Relation};
 use super::sys::{catalog, pause};
 use crate::analysis::{Analyzer, REVISION};
 use crate::budget::{Cache, Footprint};
-use crate::index::{self, Error, Info, Statistics, View};
-use crate::interrupt;
+use crate::index::{self, Error, Format, Info, View};
+use crate::model::Frequencies;
 
 const REBUILD: &str = "Rebuild it with REINDEX.";
 
@@ -43,6 +43,7 @@ impl<'a> std::ops::Deref for Index<'a> {
 #[derive(Clone, Copy)]
 struct Built {
     id: u64,
+    format: Format,
     /// The length and hash of the analyzer's spec. `None` under another analysis revision.
     spec: Option<(usize, u128)>,
 }
@@ -111,12 +112,17 @@ impl Index<'_> {
     fn built(self) -> Built {
         self.note(|| {
             let spec = self.spec().map(|spec| (spec.len(), analyzers::hash(spec.as_bytes())));
-            Built { id: self.view().build_id(), spec }
+            let view = self.view();
+            Built { id: view.build_id(), format: view.format(), spec }
         })
     }
 
     pub fn build_id(self) -> u64 {
         self.built().id
+    }
+
+    pub fn format(self) -> Format {
+        self.built().format
     }
 
     /// Whether the index holds the terms that `analyzer` makes.
@@ -167,7 +173,7 @@ impl Index<'_> {
     }
 
     /// For the planner: the live entries, and roughly how many have each of `terms`.
-    pub fn estimate(self, terms: &[&[u8]]) -> (u64, Statistics) {
+    pub fn estimate(self, terms: &[&[u8]]) -> (u64, Frequencies) {
         self.retrying(|| {
             let view = self.view();
             Ok((view.info().entries, view.estimate(&self.pages(), terms)?))
@@ -175,13 +181,8 @@ impl Index<'_> {
     }
 
     /// Repeats `work`, which takes its own view, until no merge or VACUUM gets in its way.
-    pub fn retrying<T>(self, mut work: impl FnMut() -> index::Result<T>) -> T {
-        loop {
-            match work() {
-                Err(Error::Stale) => interrupt::check(),
-                result => return self.expect(result),
-            }
-        }
+    pub fn retrying<T>(self, work: impl FnMut() -> index::Result<T>) -> T {
+        self.expect(index::retrying(&self.pages(), work))
     }
 
     #[inline]
@@ -194,7 +195,7 @@ impl Index<'_> {
         let cannot_add =
             |code| Report::new(code, format!("cannot add to index \"{}\": {cause}", self.name()));
         match cause {
-            Error::Damaged(_) | Error::Stale => self.damaged(&cause.to_string()),
+            Error::Damaged(_) | Error::Reused(_) | Error::Stale => self.damaged(&cause.to_string()),
             Error::Version(_) => self.outdated(&format!("In its first page, {cause}.")),
             Error::Limit(_) => cannot_add(ERRCODE_PROGRAM_LIMIT_EXCEEDED).raise(),
             Error::NoRoom => cannot_add(ERRCODE_DISK_FULL).hint("Free some disk space.").raise(),

@@ -8,14 +8,14 @@
 //! 4. Read the vacuum epoch. If it has moved, VACUUM may have wiped the traces of entries that the
 //!    view still holds, and we start again.
 //!
-//! A backend remembers the outcome for each index. An equal snapshot reuses all of it. A later one
-//! reads again only the pages whose LSN has moved or whose writers had not ended.
+//! A backend remembers the outcome for each index. A snapshot that must see the same rows reuses all
+//! of it. A later one reads again only the pages whose LSN has moved or whose writers had not ended.
 
 use std::convert::Infallible;
 
 use super::Index;
 use crate::budget::{Footprint, Shelf};
-use crate::index::{self, Error, Hidden, Statistics, View};
+use crate::index::{self, Error, Hidden, View, Visible};
 use crate::interrupt;
 use crate::pg::sys::heap::{Heap, Ring, SharedBuffer};
 use crate::pg::sys::relation::File;
@@ -43,6 +43,8 @@ struct Swept {
     view: Option<View>,
     /// `None` when the statistics are not exact.
     horizon: Option<Horizon>,
+    /// That of the last [`Reading`].
+    run: Option<u128>,
     /// In ascending order of page.
     checked: Vec<Checked>,
     hidden: Hidden,
@@ -60,50 +62,65 @@ struct Build {
     index: File,
     heap: File,
     id: u64,
+    is_exact: bool,
 }
 
 thread_local! {
     static SWEPT: Shelf<Build, Swept, REMEMBERED_INDEXES> = Shelf::default();
 }
 
-/// N, the total length and the document frequencies of `terms`, as `snapshot` sees them, or as the
-/// index has them if it is not exact. The index must serve the snapshot.
-pub fn statistics(index: Index, snapshot: Snapshot, terms: &[&[u8]]) -> Statistics {
+/// How a statement reads its indexes.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// Whether an index with `exact = off` may count the entries that the snapshot cannot see.
+    pub may_be_rough: bool,
+    /// Tells apart the runs of statements that read an index more than once.
+    pub run: Option<u128>,
+}
+
+/// Gives `read` the entries that `snapshot` sees. The index must serve the snapshot.
+pub fn with_visible<T>(
+    index: Index,
+    snapshot: Snapshot,
+    reading: Reading,
+    mut read: impl FnMut(&mut Visible) -> index::Result<T>,
+) -> T {
     index.with_heap(|heap| {
-        let build = Build { index: index.file(), heap: heap.file(), id: index.build_id() };
-        let read =
-            |swept: &mut Swept| Ok::<_, Infallible>(swept.statistics(index, heap, snapshot, terms));
-        let Ok(statistics) = SWEPT.with(|shelf| shelf.with(build, || Ok(Swept::default()), read));
-        statistics
+        let is_exact = index.is_exact() || !reading.may_be_rough;
+        let build =
+            Build { index: index.file(), heap: heap.file(), id: index.build_id(), is_exact };
+        let work = |swept: &mut Swept| {
+            swept.move_to(is_exact.then(|| Horizon::of(snapshot)), reading.run);
+            Ok::<_, Infallible>(index.retrying(|| {
+                let view = match swept.view.take() {
+                    Some(view) => view,
+                    None if is_exact => swept.sweep(index, heap, snapshot)?,
+                    None => index.view(),
+                };
+                let result = read(&mut Visible::new(&index.pages(), &view, &mut swept.hidden)?)?;
+                swept.view = Some(view);
+                Ok(result)
+            }))
+        };
+        let Ok(result) = SWEPT.with(|shelf| shelf.with(build, || Ok(Swept::default()), work));
+        result
     })
 }
 
 impl Swept {
-    fn statistics(
-        &mut self,
-        index: Index,
-        heap: Heap,
-        snapshot: Snapshot,
-        terms: &[&[u8]],
-    ) -> Statistics {
-        let horizon = index.is_exact().then(|| Horizon::of(snapshot));
+    /// Forgets what may not hold under `horizon`.
+    fn move_to(&mut self, horizon: Option<Horizon>, run: Option<u128>) {
+        // Within a run nothing changes. Between two, a serializable transaction must note its reads.
+        let sees_the_same = |now: &Horizon| {
+            run.is_some() && run == self.run || now.fixes_rows() && !settings::is_serializable()
+        };
         match (&horizon, &self.horizon) {
-            (Some(now), Some(then)) if now == then && !settings::is_serializable() => {}
+            (Some(now), Some(then)) if now == then && sees_the_same(now) => {}
             (Some(now), Some(then)) if now.follows(then) => self.view = None,
             (None, None) => self.view = None,
             _ => *self = Self::default(),
         }
-        self.horizon = horizon;
-        index.retrying(|| {
-            let view = match self.view.take() {
-                Some(view) => view,
-                None if self.horizon.is_some() => self.sweep(index, heap, snapshot)?,
-                None => index.view(),
-            };
-            let statistics = view.statistics(&index.pages(), terms, &mut self.hidden)?;
-            self.view = Some(view);
-            Ok(statistics)
-        })
+        (self.horizon, self.run) = (horizon, run);
     }
 
     /// Takes a view and makes `hidden` right for it.

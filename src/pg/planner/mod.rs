@@ -1,26 +1,39 @@
-//! Our part in planning: `corpus` gives a model to each call that has none, and `paths` brings
-//! queries to the index.
+//! Our part in planning: `corpus` gives a model to each call that has none, `aggregates` reads a
+//! written one from the index, and `paths` brings queries to the index.
 //!
-//! Both use `schema` to recognise and call our functions, `variation` to tell what an expression
-//! depends on, and `wanted` to tell a call's analyzer.
+//! They use `schema` to recognise and call our functions, `variation` to tell what an expression
+//! depends on, `wanted` to tell a call's analyzer, and `family` to find the indexes of a corpus.
 
+mod aggregates;
 mod corpus;
+mod family;
 mod paths;
 mod schema;
 mod variation;
 mod wanted;
 
-pub use self::paths::{estimate_cost, install};
+pub use self::paths::estimate_cost;
 use self::variation::is_statement_constant;
 use super::sys::expression::Tree;
+use super::sys::hooks::{self, Listeners};
 use super::sys::parameter::Internal;
 use super::sys::planner::SupportRequest;
 use super::sys::query::Query;
 use crate::error::Result;
 
+pub fn install() {
+    hooks::install(Listeners {
+        on_table: paths::add,
+        on_aggregates: aggregates::add_path,
+        on_result: paths::spare_score,
+    });
+}
+
 sql_functions!(
     fn tfidf_support(request: SupportRequest) -> Result<Internal> {
-        Ok(request.simplify(corpus::simplify))
+        Ok(request.simplify(|root, call| {
+            corpus::simplify(root, call).or_else(|| aggregates::mark_deferrable(call))
+        }))
     }
 
     /// Makes `f((SELECT …))` into `(SELECT f((SELECT …)))`, which runs once and not for every row.

@@ -10,10 +10,11 @@ use pgrx::pg_sys::{self, BOOLOID, INT8OID, INTERNALOID, Oid, REGCLASSARRAYOID, T
 
 use crate::pg::sys::catalog;
 use crate::pg::sys::error::Report;
-use crate::pg::sys::expression::{self, FuncExpr, Node};
+use crate::pg::sys::expression::{self, Aggref, FuncExpr, Node};
 use crate::pg::sys::handle::list;
 
 /// A function's name, and the types of its arguments.
+#[derive(Clone, Copy)]
 pub struct Function<const N: usize>(&'static CStr, [Oid; N]);
 
 /// Stands for `tfidf_model`, whose OID differs from one database to the next.
@@ -36,6 +37,14 @@ pub const STATISTICS: Function<6> = Function(
     c"tfidf_internal_statistics",
     [TEXTOID, TEXTOID, TEXTOID, REGCLASSARRAYOID, BOOLOID, INTERNALOID],
 );
+/// `(analyzer, indexes, deferred, seal)`
+pub const INDEXED_MODEL: Function<4> =
+    Function(c"tfidf_internal_model", [TEXTOID, REGCLASSARRAYOID, BOOLOID, INTERNALOID]);
+/// `(term, analyzer, indexes, seal)`
+pub const DOCS_WITH: Function<4> =
+    Function(c"tfidf_internal_docs_with", [TEXTOID, TEXTOID, REGCLASSARRAYOID, INTERNALOID]);
+/// `(model, seal)`
+pub const DEFERRABLE: Function<2> = Function(c"tfidf_internal_deferrable", [MODEL, INTERNALOID]);
 /// `(seal)`
 pub const ENTER: Function<1> = Function(c"tfidf_internal_enter", [INTERNALOID]);
 /// `(what ENTER gave, value)`
@@ -45,6 +54,8 @@ pub const LEAVE: Function<2> =
 /// The aggregates that count a corpus: `(doc [, analyzer])` and `(doc, analyzer, term, weighting)`.
 pub const COUNT_ALL: &CStr = c"tfidf_agg";
 pub const COUNT_TERM: &CStr = c"tfidf_internal_excerpt";
+/// `(term, doc [, analyzer])`
+pub const COUNT_DOCS: &CStr = c"tfidf_doc_freq";
 
 /// The argument that keeps SQL from calling a function.
 pub fn seal() -> Node {
@@ -68,12 +79,15 @@ fn missing(name: &CStr) -> ! {
 }
 
 impl Schema {
+    /// `None` in a database that lacks the extension.
+    pub fn find_own() -> Option<Self> {
+        let namespace = catalog::our_namespace()?;
+        Some(Self { namespace, model_type: catalog::type_named(namespace, c"tfidf_model")? })
+    }
+
     /// For when one of the extension's functions or indexes has been met.
     pub fn get() -> Self {
-        let namespace = catalog::our_namespace().unwrap_or_else(|| missing(c"the access method"));
-        let model_type = catalog::type_named(namespace, c"tfidf_model")
-            .unwrap_or_else(|| missing(c"tfidf_model"));
-        Self { namespace, model_type }
+        Self::find_own().unwrap_or_else(|| missing(c"the access method or tfidf_model"))
     }
 
     pub fn find(self, name: &CStr, types: &[Oid]) -> Option<Oid> {
@@ -84,8 +98,26 @@ impl Schema {
         self.find(name, types).unwrap_or_else(|| missing(name))
     }
 
-    pub fn id_of<const N: usize>(self, Function(name, types): Function<N>) -> Oid {
-        self.overload(name, &types.map(|id| if id == MODEL { self.model_type } else { id }))
+    fn find_function<const N: usize>(self, Function(name, types): Function<N>) -> Option<Oid> {
+        self.find(name, &types.map(|id| if id == MODEL { self.model_type } else { id }))
+    }
+
+    pub fn id_of<const N: usize>(self, function: Function<N>) -> Oid {
+        self.find_function(function).unwrap_or_else(|| missing(function.0))
+    }
+
+    /// Whether the database has a function. Until `ALTER EXTENSION`, it lacks the newer ones.
+    pub fn has<const N: usize>(self, function: Function<N>) -> bool {
+        self.find_function(function).is_some()
+    }
+
+    /// The arguments of `node`, if it is a call of our aggregate of this name over texts alone.
+    pub fn aggregated(self, name: &CStr, node: Node) -> Option<Vec<Node>> {
+        let call = node.cast::<Aggref>().filter(|call| !catalog::is_built_in(call.aggfnoid()))?;
+        let arguments: Vec<_> =
+            call.args().iter().filter(|given| !given.resjunk()).map(|given| given.expr()).collect();
+        (self.find(name, &vec![TEXTOID; arguments.len()]) == Some(call.aggfnoid()))
+            .then_some(arguments)
     }
 
     pub fn call<const N: usize>(self, function: Function<N>, arguments: [Node; N]) -> Node {
@@ -100,7 +132,7 @@ impl Schema {
         node: Node,
     ) -> Option<[Node; N]> {
         let call = node.cast::<FuncExpr>().filter(|call| !catalog::is_built_in(call.funcid()))?;
-        call.args().to_array().filter(|_| call.funcid() == self.id_of(function))
+        call.args().to_array().filter(|_| Some(call.funcid()) == self.find_function(function))
     }
 
     /// `@~`, which takes a condition.

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::SubLinkType;
 
-use super::schema::{ALL_TERMS, COUNT_ALL, COUNT_TERM, SCORING_TERMS, STATISTICS, Schema};
+use super::schema::{
+    ALL_TERMS, COUNT_ALL, COUNT_TERM, DEFERRABLE, INDEXED_MODEL, SCORING_TERMS, STATISTICS, Schema,
+};
 use super::variation::plan_parameter;
 use crate::analysis::Analyzer;
 use crate::model::{ARRAY_SPEC, Model};
@@ -12,7 +14,7 @@ use crate::pg::analyzers;
 use crate::pg::functions::arguments::parse_weighting;
 use crate::pg::index::Index;
 use crate::pg::sys::error::or_raise;
-use crate::pg::sys::expression::{Aggref, Const, Node, Param, SubPlan};
+use crate::pg::sys::expression::{Const, Node, Param, SubPlan};
 use crate::pg::sys::paths::PlannedIndex;
 use crate::pg::sys::planner::Root;
 
@@ -69,20 +71,17 @@ impl Wanted {
         if let Some([_, analyzer, ..]) = schema.arguments_of(STATISTICS, model) {
             return Self::of_analyzer(analyzer);
         }
-        let is_count = |call: &Aggref| {
-            let types: Vec<_> =
-                call.args().iter().map(|argument| argument.expr().type_id()).collect();
-            let text = pgrx::pg_sys::TEXTOID;
-            let name = match types[..] {
-                [_] | [_, _] => COUNT_ALL,
-                [_, _, _, _] => COUNT_TERM,
-                _ => return false,
-            };
-            types.iter().all(|&id| id == text) && schema.find(name, &types) == Some(call.aggfnoid())
-        };
-        match model.cast().filter(is_count).map(|call| call.args().nth(1)) {
-            Some(Some(analyzer)) => Self::of_analyzer(analyzer.expr()),
-            Some(None) => Self::parse(analyzers::DEFAULT),
+        if let Some([analyzer, ..]) = schema.arguments_of(INDEXED_MODEL, model) {
+            return Self::of_analyzer(analyzer);
+        }
+        let count = schema.arguments_of(DEFERRABLE, model).map_or(model, |[count, _]| count);
+        match [COUNT_ALL, COUNT_TERM]
+            .into_iter()
+            .find_map(|name| schema.aggregated(name, count))
+            .as_deref()
+        {
+            Some(&[_, analyzer, ..]) => Self::of_analyzer(analyzer),
+            Some(_) => Self::parse(analyzers::DEFAULT),
             None => Self::Unknown,
         }
     }

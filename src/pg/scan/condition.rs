@@ -1,24 +1,24 @@
 //! `doc @~ condition`: the form that the planner gives `tfidf_contains(…)` and `tfidf(…) > 0`.
 //!
-//! A condition travels as JSON in a `bytea`. It holds no model: a score is above 0 exactly when the
-//! document has a term whose idf is.
+//! A condition travels as JSON in a `bytea`.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::{Analyzer, Document, Query};
+use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
 use crate::index::{Match, Tid};
 use crate::pg::analyzers;
 use crate::pg::functions::arguments::{AnalyzerArgument, WeightingArgument};
 use crate::pg::functions::cached::{Cached, Derived, Watch};
-use crate::pg::functions::scoring_model::{Prepared, ScoringModelArgument};
+use crate::pg::functions::model_argument::ModelArgument;
 use crate::pg::index::Index;
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{Bytea, StoredModel, Text};
 use crate::pg::sys::value::{Kept, Made};
+use crate::query::{self, Prepared, Query};
 use crate::scoring::Weighting;
 
 #[derive(Serialize, Deserialize)]
@@ -38,9 +38,15 @@ impl Written<'_> {
 
 pub struct Condition {
     analyzer: Rc<Analyzer>,
-    query: Query,
-    enough: Option<Vec<bool>>,
-    counts: Vec<u32>,
+    condition: query::Condition,
+}
+
+impl std::ops::Deref for Condition {
+    type Target = query::Condition;
+
+    fn deref(&self) -> &query::Condition {
+        &self.condition
+    }
 }
 
 impl Condition {
@@ -49,22 +55,8 @@ impl Condition {
         let Written { analyzer, text, enough } =
             serde_json::from_slice(bytes).map_err(|cause| corrupt(cause.to_string()))?;
         let analyzer = analyzers::analyzer(&analyzer)?;
-        let query = Query::new(Some(&analyzer), &text);
-        if enough.as_ref().is_some_and(|enough| enough.len() != query.len()) {
-            return Err(corrupt("its terms do not add up".into()));
-        }
-        Ok(Self { analyzer, query, enough, counts: Vec::new() })
-    }
-
-    pub fn needs_all(&self) -> bool {
-        self.enough.is_none()
-    }
-
-    /// The terms of which a document needs all, or any.
-    pub fn terms(&self) -> Vec<&[u8]> {
-        let matters = |at: &usize| self.enough.as_ref().is_none_or(|enough| enough[*at]);
-        let terms = self.query.terms().enumerate();
-        terms.filter(|(at, _)| matters(at)).map(|(_, term)| term.bytes()).collect()
+        let condition = query::Condition::new(Query::new(Some(&analyzer), &text), enough)?;
+        Ok(Self { analyzer, condition })
     }
 
     /// Whether `index` can find the documents that meet this.
@@ -80,12 +72,7 @@ impl Condition {
     }
 
     pub fn is_met_by(&mut self, doc: &str) -> bool {
-        let doc = Document::Text(&self.analyzer, doc);
-        let Some(enough) = &self.enough else {
-            return self.query.is_in(doc, &mut self.counts);
-        };
-        self.query.count_matches(doc, &mut self.counts);
-        enough.iter().zip(&self.counts).any(|(&enough, &count)| enough && count > 0)
+        self.condition.is_met_by(Document::Text(&self.analyzer, doc))
     }
 }
 
@@ -99,7 +86,7 @@ struct AllTerms {
 #[derive(Default)]
 struct ScoringTerms {
     term: Watch,
-    model: ScoringModelArgument,
+    model: ModelArgument,
     weighting: WeightingArgument,
     condition: Derived<(u64, u128, Weighting), Kept>,
 }

@@ -66,7 +66,6 @@ impl Keys {
 
     /// Gives `emit` each visible row that meets the conditions, with its score.
     fn read_table(&mut self, scan: Scan, mut emit: impl FnMut(f64, Tid)) {
-        let mut counts = Vec::new();
         documents::visible(scan.index(), scan.snapshot(), &mut |tid, doc| {
             if self
                 .conditions
@@ -74,9 +73,7 @@ impl Keys {
                 .all(|condition| doc.is_some_and(|doc| condition.is_met_by(doc)))
             {
                 emit(
-                    self.request
-                        .as_ref()
-                        .map_or(0.0, |request| or_raise(request.score(doc, &mut counts))),
+                    self.request.as_ref().map_or(0.0, |request| or_raise(request.score(doc))),
                     tid,
                 );
             }

@@ -39,7 +39,8 @@ pub struct Ranked {
 impl Ranked {
     /// The request and the conditions all suit `index`.
     pub fn new(index: Index, request: &Request, mut conditions: Vec<Condition>) -> Self {
-        let weighty: HashSet<&[u8]> = request.weighty_terms().into_iter().collect();
+        let prepared = request.prepared.borrow();
+        let weighty: HashSet<&[u8]> = prepared.weighty_terms().into_iter().collect();
         let mut zeros = true;
         conditions.retain(|condition| {
             let terms = condition.terms();
@@ -48,14 +49,8 @@ impl Ranked {
             let needs_any = !condition.needs_all() || terms.len() == 1;
             !(needs_any && shared == terms.len() && shared == weighty.len())
         });
-        let terms: Vec<_> = request.prepared.query.terms().map(|term| term.bytes()).collect();
-        let ranking = Ranking::new(
-            index.view(),
-            &terms,
-            request.prepared.scorer.clone(),
-            request.expected,
-            zeros,
-        );
+        let (terms, scorer) = (prepared.query.keys(), prepared.scorer.clone());
+        let ranking = Ranking::new(index.view(), &terms, scorer, request.expected, zeros);
         let filter = if conditions.is_empty() { Filter::None } else { Filter::Patient(Vec::new()) };
         Self { ranking, conditions, filter, ahead: Ahead::default() }
     }

@@ -5,77 +5,63 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::analysis::{Analyzer, Document, Query};
+use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
-use crate::model::{Model, Totals};
+use crate::model::{Frequencies, Model};
 use crate::pg::analyzers;
 use crate::pg::functions::arguments::WeightingArgument;
-use crate::pg::functions::scoring_model::{Prepared, ScoringModel, ScoringModelArgument};
+use crate::pg::functions::model_argument::{ModelArgument, ModelRef};
 use crate::pg::index::Index;
-use crate::pg::index::corpus::Frequencies;
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{Internal, Lent, Loan, Seal, StoredModel, Text};
-use crate::scoring::{Weigher, Weighting};
+use crate::query::{Prepared, Query};
+use crate::scoring::Weighting;
 
 pub struct Request {
-    pub prepared: Prepared,
+    pub prepared: RefCell<Prepared>,
     /// How many rows the plan is likely to read.
     pub expected: usize,
     analyzer: Rc<Analyzer>,
-    /// Under a norm, which no index can rank by: the whole model, and what works the norm out.
-    norm: Option<(Vec<u8>, RefCell<Weigher>)>,
+    /// The whole model, under a norm, which no index can rank by.
+    model: Option<Vec<u8>>,
 }
 
 impl Request {
-    fn new(term: &str, model: ScoringModel, weighting: Weighting, expected: usize) -> Result<Self> {
+    fn new(term: &str, model: ModelRef, weighting: Weighting, expected: usize) -> Result<Self> {
         let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?.clone();
-        let prepared = model.prepare(Query::new(Some(&analyzer), term), weighting)?;
-        let norm = || Ok((model.whole()?.bytes().to_vec(), Weigher::new(weighting).into()));
-        Ok(Self {
-            prepared,
-            expected,
-            analyzer,
-            norm: weighting.has_norm().then(norm).transpose()?,
-        })
+        let prepared = model.prepare(Query::new(Some(&analyzer), term), weighting)?.into();
+        let whole = weighting.has_norm().then(|| model.whole()).transpose()?;
+        Ok(Self { prepared, expected, analyzer, model: whole.map(|whole| whole.bytes().to_vec()) })
     }
 
     /// For where all scores are NULL, and any order will do.
     fn indifferent(expected: usize) -> Result<Self> {
         let analyzer = analyzers::analyzer(analyzers::DEFAULT)?;
-        let nothing = Frequencies { totals: Totals::default(), doc_freqs: Vec::new() };
-        let prepared = Prepared::new(Query::new(Some(&analyzer), ""), nothing, Weighting::CLASSIC);
-        Ok(Self { prepared, expected, analyzer, norm: None })
-    }
-
-    /// The terms that add to a score.
-    pub fn weighty_terms(&self) -> Vec<&[u8]> {
-        let Prepared { query, scorer, .. } = &self.prepared;
-        let terms = query.terms().enumerate();
-        terms.filter(|(at, _)| scorer.idf(*at) > 0.0).map(|(_, term)| term.bytes()).collect()
+        let query = Query::new(Some(&analyzer), "");
+        let prepared = Prepared::new(query, Weighting::CLASSIC, Frequencies::default()).into();
+        Ok(Self { prepared, expected, analyzer, model: None })
     }
 
     /// Whether `index` can rank by this.
     pub fn suits(&self, index: Index) -> bool {
-        self.norm.is_none() && index.has_terms_of(&self.analyzer) || self.weighty_terms().is_empty()
+        self.model.is_none() && index.has_terms_of(&self.analyzer)
+            || self.prepared.borrow().weighty_terms().is_empty()
     }
 
     /// What `tfidf` gives `doc`, or 0 in place of NULL.
-    pub fn score(&self, doc: Option<&str>, counts: &mut Vec<u32>) -> Result<f64> {
+    pub fn score(&self, doc: Option<&str>) -> Result<f64> {
         let doc = Document::Text(&self.analyzer, doc.unwrap_or_default());
-        let length = self.prepared.query.count_matches(doc, counts);
-        let score = self.prepared.scorer.score(counts, length);
-        let Some((model, weigher)) = self.norm.as_ref().filter(|_| score > 0.0) else {
-            return Ok(score);
-        };
-        let mut weigher = weigher.borrow_mut();
-        weigher.weigh(&Model::open(model)?, doc)?;
-        Ok(score / weigher.norm())
+        let mut prepared = self.prepared.borrow_mut();
+        match &self.model {
+            Some(model) => prepared.score(&Model::open(model)?, doc),
+            None => Ok(prepared.score_before_norm(doc)),
+        }
     }
 }
 
 #[derive(Default)]
 struct Requesting {
-    model: ScoringModelArgument,
+    model: ModelArgument,
     weighting: WeightingArgument,
     request: Option<Loan>,
 }
@@ -105,6 +91,6 @@ sql_functions!(
 
     /// Ordering operators ascend, so this is the score negated.
     fn tfidf_internal_distance(doc: Text, ranking: Lent<Request>) -> Result<Option<f64>> {
-        ranking.0.map(|request| Ok(-request.score(doc.get(), &mut Vec::new())?)).transpose()
+        ranking.0.map(|request| Ok(-request.score(doc.get())?)).transpose()
     }
 );

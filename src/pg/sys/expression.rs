@@ -25,13 +25,20 @@ handles! {
     BoolExpr(pg_sys::BoolExpr = T_BoolExpr) { boolop: pg_sys::BoolExprType::Type, args: List<Node> }
     RelabelType(pg_sys::RelabelType = T_RelabelType) { arg: Node }
     CoalesceExpr(pg_sys::CoalesceExpr = T_CoalesceExpr) { args: List<Node> }
-    Aggref(pg_sys::Aggref = T_Aggref) { aggfnoid: Oid, args: List<TargetEntry>, agglevelsup: u32 }
+    Aggref(pg_sys::Aggref = T_Aggref) {
+        aggfnoid: Oid,
+        args: List<TargetEntry>,
+        agglevelsup: u32,
+        aggorder: List<Node>,
+        aggdistinct: List<Node>,
+        aggfilter: Option<Node>,
+    }
     GroupingFunc(pg_sys::GroupingFunc = T_GroupingFunc) { agglevelsup: u32 }
     PlaceHolderVar(pg_sys::PlaceHolderVar = T_PlaceHolderVar) { phexpr: Node, phlevelsup: u32 }
     SubLink(pg_sys::SubLink = T_SubLink) { subLinkType: pg_sys::SubLinkType::Type, subselect: Node }
     SubPlan(pg_sys::SubPlan = T_SubPlan) { subLinkType: pg_sys::SubLinkType::Type, plan_id: i32 }
     TargetEntry(pg_sys::TargetEntry = T_TargetEntry) {
-        expr: Node,
+        expr / set_expr: Node,
         resno: i16,
         resjunk: bool,
         ressortgroupref: u32,

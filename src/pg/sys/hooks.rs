@@ -10,9 +10,16 @@ use super::handle::Field;
 use super::paths::Table;
 use super::planner::Root;
 
+/// Each is called when PostgreSQL has made its own paths.
+pub struct Listeners {
+    pub on_table: fn(Root, Table),
+    /// It gets the rows that a query aggregates, and the result.
+    pub on_aggregates: fn(Root, Table, Table),
+    pub on_result: fn(Root, Table),
+}
+
 struct Hooks {
-    on_table: fn(Root, Table),
-    on_result: fn(Root, Table),
+    ours: Listeners,
     /// The hooks that were there before ours.
     earlier_on_table: pg_sys::set_rel_pathlist_hook_type,
     earlier_on_stage: pg_sys::create_upper_paths_hook_type,
@@ -20,15 +27,14 @@ struct Hooks {
 
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
-/// `on_table` gets each table when PostgreSQL has made its paths, and `on_result` each query's result.
-pub fn install(on_table: fn(Root, Table), on_result: fn(Root, Table)) {
+pub fn install(ours: Listeners) {
     // SAFETY: a backend has one thread.
     HOOKS.get_or_init(|| unsafe {
         let earlier_on_table =
             (&raw mut pg_sys::set_rel_pathlist_hook).replace(Some(table_planned));
         let earlier_on_stage =
             (&raw mut pg_sys::create_upper_paths_hook).replace(Some(stage_planned));
-        Hooks { on_table, on_result, earlier_on_table, earlier_on_stage }
+        Hooks { ours, earlier_on_table, earlier_on_stage }
     });
 }
 
@@ -51,7 +57,7 @@ unsafe extern "C-unwind" fn table_planned(
     // SAFETY: these are the planner's arguments, and this frame has nothing to drop.
     unsafe {
         // Ours come first, so that an extension that wraps or removes a table's paths gets them too.
-        ffi::entry(|| (hooks.on_table)(Field::read(root), Field::read(table)));
+        ffi::entry(|| (hooks.ours.on_table)(Field::read(root), Field::read(table)));
         if let Some(earlier) = hooks.earlier_on_table {
             earlier(root, table, number, entry);
         }
@@ -71,8 +77,16 @@ unsafe extern "C-unwind" fn stage_planned(
         if let Some(earlier) = hooks.earlier_on_stage {
             earlier(root, stage, input, output, extra);
         }
-        if stage == UpperRelationKind::UPPERREL_FINAL {
-            ffi::entry(|| (hooks.on_result)(Field::read(root), Field::read(output)));
+        if stage == UpperRelationKind::UPPERREL_GROUP_AGG {
+            ffi::entry(|| {
+                (hooks.ours.on_aggregates)(
+                    Field::read(root),
+                    Field::read(input),
+                    Field::read(output),
+                )
+            });
+        } else if stage == UpperRelationKind::UPPERREL_FINAL {
+            ffi::entry(|| (hooks.ours.on_result)(Field::read(root), Field::read(output)));
         }
     }
 }

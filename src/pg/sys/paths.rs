@@ -93,6 +93,26 @@ impl Table {
         copy
     }
 
+    /// Whether it is one item of FROM: not a join, and not a partition of one.
+    pub fn is_base(self) -> bool {
+        // SAFETY: the table is live.
+        unsafe { (*self.as_ptr()).reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL }
+    }
+
+    /// A path that reads nothing and gives one row, with `columns` in place of those of its target.
+    /// No parallel worker runs it.
+    pub fn one_row(self, root: Root, columns: List<Node>) -> Path {
+        assert_eq!(columns.len(), self.reltarget().exprs().len());
+        // SAFETY: the handles are live. The target's copy is ours, and keeps its number of columns.
+        unsafe {
+            let target = pg!(copy_pathtarget(self.reltarget().raw()));
+            (*target).exprs = columns.raw();
+            let path = pg!(create_group_result_path(root.raw(), self.raw(), target, null_mut()));
+            (*path).path.parallel_safe = false;
+            Field::read(path)
+        }
+    }
+
     /// Offers a path, which must not be used again: PostgreSQL frees those that others beat.
     pub fn add_path(self, path: Path) {
         // SAFETY: the handles are live.

@@ -99,6 +99,11 @@ impl Relation<'_> {
         self.read(|_, class| class.relispartition)
     }
 
+    /// False for a materialized view that cannot be read until it is refreshed.
+    pub fn is_populated(self) -> bool {
+        self.read(|_, class| class.relispopulated)
+    }
+
     pub fn is_temporary(self) -> bool {
         self.read(|_, class| class.relpersistence as u8 == pg_sys::RELPERSISTENCE_TEMP)
     }

@@ -58,7 +58,7 @@ impl Snapshot<'_> {
     }
 }
 
-/// Snapshots with equal horizons see the same rows.
+/// Which transactions' rows a snapshot sees.
 #[derive(PartialEq)]
 pub struct Horizon {
     /// The first transaction not yet ended, with its epoch: a connection can outlast a wraparound.
@@ -92,6 +92,12 @@ impl Horizon {
                 .then(|| (xid, snapshot.curcid, pg!(GetCurrentSubTransactionId())));
             Self { next: now.wrapping_add_signed(-i64::from(age)), running, own }
         }
+    }
+
+    /// Whether all snapshots with this horizon see the same rows. Once we have written they may not:
+    /// a trigger or a volatile function sees what its outer command has written so far.
+    pub fn fixes_rows(&self) -> bool {
+        self.own.is_none()
     }
 
     /// Whether every transaction that had ended for `earlier` has ended for this one.

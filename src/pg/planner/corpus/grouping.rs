@@ -3,10 +3,12 @@
 //! Before 18, a query with grouping sets finds the copies of a grouping expression by comparing
 //! them, after their subqueries are planned. No two planned subqueries are equal, so a copy with a
 //! marker would miss the NULLs of a subtotal. Such a query's calls get their shared model at once,
-//! which is sound only if they cannot have come from one of its subqueries.
+//! which is sound only if they cannot have come from one of its subqueries, or from a query
+//! around it.
 
 use pgrx::pg_sys::{NodeTag, SubLinkType};
 
+use super::super::variation::levels_up;
 use crate::pg::sys::catalog::is_built_in;
 use crate::pg::sys::expression::{FuncExpr, Node, SubLink, Tree};
 use crate::pg::sys::planner::Root;
@@ -24,11 +26,20 @@ pub fn must_answer_now(root: Root, call: FuncExpr) -> bool {
         link.subLinkType() != SubLinkType::EXPR_SUBLINK
             && any(link.subselect(), |node, _| may_be_ours(node))
     };
-    let is_certain = !any(query, |node, _| node.cast().is_some_and(may_lend_a_call));
+    // An outer query's placeholder or aggregate is simplified where it is read. The walk counts
+    // this query as the first that it enters.
+    let is_borrowed_call = |node: Node, depth| {
+        depth == 1
+            && levels_up(node).is_some_and(|up| up > 0)
+            && any(node, |node, _| may_be_ours(node))
+    };
+    let is_certain = !any(query, |node, depth| {
+        node.cast().is_some_and(may_lend_a_call) || is_borrowed_call(node, depth)
+    });
     if !is_certain && repeats_a_grouping_call(query) {
         super::no_corpus(
             "Before PostgreSQL 18, a query that repeats a score of its grouping sets cannot also score \
-             in IN or EXISTS: compute the score in a subquery in FROM.",
+             in IN or EXISTS, or read an outer query's score: compute the score in a subquery in FROM.",
         )
         .raise();
     }

@@ -9,7 +9,6 @@ use super::super::wanted::Wanted;
 use super::access::{self, Sight};
 use super::conditions::{Search, operands};
 use super::{is_ours, lineage};
-use crate::analysis::Query;
 use crate::error::Result;
 use crate::pg::index::Index;
 use crate::pg::sys::error::Report;
@@ -19,6 +18,7 @@ use crate::pg::sys::paths::{self, Costs, Filter, IndexPath, Table};
 use crate::pg::sys::planner::{self, Operands, Root};
 use crate::pg::sys::settings;
 use crate::pg::sys::walk::all;
+use crate::query::Query;
 
 /// For a term that the planner cannot see, as PostgreSQL assumes for full-text search.
 const UNKNOWN_SELECTIVITY: f64 = 0.005;
@@ -119,8 +119,7 @@ fn selectivity(root: Root, [doc, condition]: [Node; 2]) -> Option<f64> {
 /// The share of the index's rows that has each term of `text`.
 fn shares(index: Index, text: &str) -> Vec<f64> {
     let query = Query::new(Some(&index.required_analyzer()), text);
-    let terms: Vec<_> = query.terms().map(|term| term.bytes()).collect();
-    let (entries, statistics) = index.estimate(&terms);
+    let (entries, statistics) = index.estimate(&query.keys());
     statistics.doc_freqs.iter().map(|&df| (df as f64 / entries.max(1) as f64).min(1.0)).collect()
 }
 

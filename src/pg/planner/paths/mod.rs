@@ -18,6 +18,7 @@ use pgrx::pg_sys::NodeTag;
 
 use self::conditions::Translator;
 pub use self::cost::estimate_cost;
+pub use self::unused_score::remove as spare_score;
 use super::corpus::has_parts;
 use super::schema::Schema;
 use crate::pg::sys::handle::List;
@@ -25,11 +26,7 @@ use crate::pg::sys::paths::{
     self, BitmapAndPath, BitmapHeapPath, BitmapOrPath, IndexPath, Path, PlannedIndex, Table,
 };
 use crate::pg::sys::planner::Root;
-use crate::pg::sys::{catalog, ffi, hooks};
-
-pub fn install() {
-    hooks::install(add_paths, unused_score::remove);
-}
+use crate::pg::sys::{catalog, ffi};
 
 fn is_ours(index: PlannedIndex) -> bool {
     catalog::is_our_method(index.relam())
@@ -40,7 +37,7 @@ fn lineage(root: Root, table: Table) -> impl Iterator<Item = Table> {
     std::iter::successors(Some(table), move |&table| root.parent_of(table))
 }
 
-fn add_paths(root: Root, table: Table) {
+pub fn add(root: Root, table: Table) {
     let mut indexes: Vec<_> = table.indexlist().iter().filter(|&index| is_ours(index)).collect();
     if indexes.is_empty() || !is_read_as_a_heap(root, table) {
         return;

@@ -1,0 +1,348 @@
+//! The best docs of one segment, by MaxScore over windows of docs of nearly one length.
+//!
+//! In a window each term has a bound: its highest count there, at the shortest length. The terms
+//! whose bounds together cannot reach the bar are optional. Only docs with one of the other terms
+//! are candidates, and each optional term is looked up only for those still able to reach the bar.
+//! The few that remain are scored from their integers by [`Scorer::score`].
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::index::segment::Segment;
+use crate::index::segment::dictionary::List;
+use crate::index::segment::documents::Lengths;
+use crate::index::segment::postings::Postings;
+use crate::index::storage::bits;
+use crate::index::storage::store::Pages;
+use crate::index::{NULL_LENGTH, Result, Tid};
+use crate::interrupt;
+use crate::query::Scorer;
+
+const MIN_WINDOW: u32 = 128;
+const MAX_WINDOW: u32 = 8192;
+/// Bounds are summed in another order than scores, so the bar is lowered by far more than that
+/// can change a sum.
+const SLACK: f64 = 1.0 - 1e-9;
+
+/// An entry's place in the order. Scores are never negative, so their bits order them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    score: Reverse<u64>,
+    pub length: u32,
+    pub tid: Tid,
+}
+
+impl Key {
+    pub fn new(score: f64, length: u32, tid: Tid) -> Self {
+        Self { score: Reverse(score.to_bits()), length, tid }
+    }
+
+    pub fn score(self) -> f64 {
+        f64::from_bits(self.score.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub count: usize,
+    pub after: Option<Key>,
+}
+
+struct Term<'a> {
+    /// The term's place in the scorer.
+    at: usize,
+    postings: Postings<'a>,
+    /// The most that it adds in this window.
+    bound: f64,
+    /// Whether the window lies within one of its blocks.
+    is_sparse: bool,
+}
+
+/// A term's share of the score by count, at a window's shortest length.
+struct Shares<'a> {
+    scorer: &'a Scorer,
+    at: usize,
+    length: u32,
+    common: [f64; 8],
+}
+
+impl<'a> Shares<'a> {
+    fn new(scorer: &'a Scorer, at: usize, length: u32) -> Self {
+        let common = std::array::from_fn(|count| scorer.term_score(at, count as u32, length));
+        Self { scorer, at, length, common }
+    }
+
+    #[inline]
+    fn of(&self, count: u32) -> f64 {
+        match self.common.get(count as usize) {
+            Some(&share) => share,
+            None => self.scorer.term_score(self.at, count, self.length),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Window {
+    low: u32,
+    high: u32,
+    shortest: u32,
+}
+
+impl Window {
+    fn starting_at(low: u32, end: u32, lengths: &Lengths) -> Self {
+        let shortest = lengths.of(low);
+        let similar = lengths.below(u64::from(shortest) + u64::from(shortest / 16) + 1);
+        Self { low, high: similar.clamp(low + MIN_WINDOW, low + MAX_WINDOW).min(end), shortest }
+    }
+}
+
+/// The best found so far.
+struct Best {
+    /// The best scores and docs of this segment, worst on top.
+    heap: BinaryHeap<(Reverse<u64>, u32)>,
+    /// The `count` best scores of all segments so far, worst on top.
+    scores: BinaryHeap<Reverse<u64>>,
+    count: usize,
+}
+
+impl Best {
+    /// The score below which a doc is of no interest.
+    #[inline]
+    fn bar(&self) -> f64 {
+        match self.scores.peek() {
+            Some(worst) if self.scores.len() == self.count => f64::from_bits(worst.0),
+            _ => 0.0,
+        }
+    }
+
+    fn push(&mut self, score: f64, doc: u32) {
+        let score = Reverse(score.to_bits());
+        keep_least(&mut self.heap, (score, doc), self.count);
+        keep_least(&mut self.scores, score, self.count);
+    }
+}
+
+fn keep_least<T: Ord>(heap: &mut BinaryHeap<T>, item: T, count: usize) {
+    if heap.len() < count {
+        heap.push(item);
+    } else if let Some(mut worst) = heap.peek_mut().filter(|worst| item < **worst) {
+        *worst = item;
+    }
+}
+
+/// One query's buffers, reused from segment to segment.
+pub struct Search<'a> {
+    scorer: &'a Scorer,
+    wanted: Wanted,
+    counts: Vec<u32>,
+    /// The window's terms, by their place among the segment's, lowest bound first, each with the
+    /// sum of the bounds before it.
+    order: Vec<(usize, f64)>,
+    /// By a doc's place in the window. All zero between windows.
+    sums: Vec<f64>,
+    /// Docs, each with a bound on its score from the terms looked at so far.
+    candidates: Vec<(u32, f64)>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(scorer: &'a Scorer, scorer_terms: usize, wanted: Wanted) -> Self {
+        let counts = vec![0; scorer_terms];
+        Self { scorer, wanted, counts, order: Vec::new(), sums: Vec::new(), candidates: Vec::new() }
+    }
+
+    /// Adds to `keys`, which are no more than are wanted, every entry that may displace one.
+    /// Each of the segment's `lists` comes with its term's place in the scorer.
+    pub fn run(
+        &mut self,
+        pages: &dyn Pages,
+        segment: &Segment,
+        lengths: &Lengths,
+        lists: &[(usize, List)],
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
+        let mut terms = Vec::with_capacity(lists.len());
+        for &(at, list) in lists {
+            terms.push(Term {
+                at,
+                postings: segment.postings(pages, list)?,
+                bound: 0.0,
+                is_sparse: false,
+            });
+        }
+        let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
+        let scores = keys.iter().map(|key| Reverse(key.score().to_bits())).collect();
+        let mut best = Best { heap: BinaryHeap::new(), scores, count: self.wanted.count };
+        let ceilings: Vec<u32> =
+            terms.iter_mut().map(|term| term.postings.most(0, u32::MAX).0).collect();
+        self.counts.fill(0);
+
+        let (mut low, end) = (lengths.below(1), lengths.below(NULL_LENGTH.into()));
+        let mut shortest = 0;
+        while low < end {
+            interrupt::check();
+            let window = Window::starting_at(low, end, lengths);
+            low = window.high;
+            if std::mem::replace(&mut shortest, window.shortest) != window.shortest {
+                let shares = terms.iter().zip(&ceilings);
+                let ceiling =
+                    shares.map(|(term, &most)| self.scorer.term_score(term.at, most, shortest));
+                if ceiling.sum::<f64>() < best.bar() * SLACK {
+                    break;
+                }
+            }
+            self.find_candidates(&mut terms, window, best.bar() * SLACK)?;
+            for &(doc, bound) in &self.candidates {
+                if bound < best.bar() * SLACK {
+                    continue;
+                }
+                interrupt::check();
+                for term in &mut terms {
+                    self.counts[term.at] =
+                        if term.bound > 0.0 { term.postings.count(doc)? } else { 0 };
+                }
+                let length = lengths.of(doc);
+                let score = self.scorer.score(&self.counts, length);
+                let is_new = match self.wanted.after {
+                    Some(after) if score == after.score() => {
+                        Key::new(score, length, tids.of(doc)?) > after
+                    }
+                    after => after.is_none_or(|after| score < after.score()),
+                };
+                if score >= best.bar() && is_new && liveness.is_live(doc)? {
+                    best.push(score, doc);
+                }
+            }
+        }
+
+        let bar = best.bar();
+        let mut found = best.heap.into_vec();
+        found.retain(|&(score, _)| f64::from_bits(score.0) >= bar);
+        found.sort_unstable_by_key(|&(_, doc)| doc);
+        for (score, doc) in found {
+            keys.push(Key::new(f64::from_bits(score.0), lengths.of(doc), tids.of(doc)?));
+        }
+        Ok(())
+    }
+
+    /// Leaves in `candidates` every doc of the window that may score `bar`.
+    fn find_candidates(&mut self, terms: &mut [Term], window: Window, bar: f64) -> Result<()> {
+        self.candidates.clear();
+        if !self.bound_terms(terms, window, bar)? {
+            return Ok(());
+        }
+        let optional = self.choose_optional(terms, bar);
+        let Some(&(_, optional_bound)) = self.order.get(optional) else {
+            return Ok(());
+        };
+        self.gather(terms, optional, window, bar - optional_bound)?;
+        for &(nth, before) in self.order[..optional].iter().rev() {
+            if self.candidates.is_empty() {
+                break;
+            }
+            interrupt::check();
+            let term = &mut terms[nth];
+            let shares = Shares::new(self.scorer, term.at, window.shortest);
+            let mut kept = 0;
+            for at in 0..self.candidates.len() {
+                let (doc, sum) = self.candidates[at];
+                let sum = sum + shares.of(term.postings.count(doc)?);
+                self.candidates[kept] = (doc, sum);
+                kept += usize::from(sum + before >= bar);
+            }
+            self.candidates.truncate(kept);
+        }
+        Ok(())
+    }
+
+    /// Sets the terms' bounds and their order, unless together they cannot reach `bar`.
+    fn bound_terms(&mut self, terms: &mut [Term], window: Window, bar: f64) -> Result<bool> {
+        let Window { low, high, shortest } = window;
+        let mut total = 0.0;
+        for term in terms.iter_mut() {
+            let most;
+            (most, term.is_sparse) = term.postings.most(low, high);
+            term.bound = self.scorer.term_score(term.at, most, shortest);
+            total += term.bound;
+        }
+        if total < bar {
+            return Ok(false);
+        }
+        self.order.clear();
+        for (nth, term) in terms.iter_mut().enumerate() {
+            // A block that spans many windows bounds each poorly, and is decoded just once.
+            if term.is_sparse {
+                let mut most = 0;
+                term.postings.for_each(low, high, |_, count| most = most.max(count))?;
+                term.bound = self.scorer.term_score(term.at, most, shortest);
+            }
+            if term.bound > 0.0 {
+                self.order.push((nth, term.bound / f64::from(term.postings.df())));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Puts first, and counts, the terms that spare the most postings for what they may add.
+    fn choose_optional(&mut self, terms: &[Term], bar: f64) -> usize {
+        self.order.sort_unstable_by_key(|&(_, price)| price.to_bits());
+        let (mut optional, mut sum) = (0, 0.0);
+        for at in 0..self.order.len() {
+            let bound = terms[self.order[at].0].bound;
+            if sum + bound < bar {
+                sum += bound;
+                self.order.swap(optional, at);
+                optional += 1;
+            }
+        }
+        self.order[..optional].sort_unstable_by_key(|&(nth, _)| terms[nth].bound.to_bits());
+        sum = 0.0;
+        for (nth, before) in &mut self.order {
+            *before = sum;
+            sum += terms[*nth].bound;
+        }
+        optional
+    }
+
+    /// Makes candidates of the docs that get `least` from the terms after the `optional` ones.
+    fn gather(
+        &mut self,
+        terms: &mut [Term],
+        optional: usize,
+        window: Window,
+        least: f64,
+    ) -> Result<()> {
+        let Window { low, high, shortest } = window;
+        if let [(nth, _)] = self.order[optional..] {
+            let shares = Shares::new(self.scorer, terms[nth].at, shortest);
+            let may_reach = |most| shares.of(most) >= least;
+            return terms[nth].postings.for_each_where(low, high, may_reach, |doc, count| {
+                if shares.of(count) >= least {
+                    self.candidates.push((doc, shares.of(count)));
+                }
+            });
+        }
+        self.sums.resize(self.sums.len().max((high - low) as usize), 0.0);
+        let mut present = [0_u64; MAX_WINDOW as usize / 64];
+        for &(nth, _) in &self.order[optional..] {
+            let shares = Shares::new(self.scorer, terms[nth].at, shortest);
+            terms[nth].postings.for_each(low, high, |doc, count| {
+                let place = (doc - low) as usize;
+                self.sums[place] += shares.of(count);
+                present[place / 64] |= 1 << (place % 64);
+            })?;
+        }
+        let present = &present[..(high - low).div_ceil(64) as usize];
+        self.candidates
+            .resize(present.iter().map(|word| word.count_ones() as usize).sum(), (0, 0.0));
+        let mut kept = 0;
+        for (&word, first) in present.iter().zip((0..).step_by(64)) {
+            for bit in bits::ones(word) {
+                let sum = std::mem::take(&mut self.sums[(first + bit) as usize]);
+                self.candidates[kept] = (low + first + bit, sum);
+                kept += usize::from(sum >= least);
+            }
+        }
+        self.candidates.truncate(kept);
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! Reading an index. Each question is a method of a [`view::View`].
+
+pub mod check;
+pub mod cursor;
+pub mod hidden;
+pub mod matching;
+pub mod maxscore;
+pub mod ranking;
+pub mod statistics;
+pub mod view;
+mod vocabulary;

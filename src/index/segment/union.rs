@@ -1,0 +1,72 @@
+//! The terms of several segments as one sequence in byte order.
+
+use super::Segment;
+use super::dictionary::{List, Terms};
+use crate::index::Result;
+use crate::index::storage::store::Pages;
+
+/// A segment that has terms left.
+struct Source<'a> {
+    nth: usize,
+    terms: Terms<'a>,
+    /// The current term's first bytes, as a number in the same order.
+    prefix: u64,
+}
+
+pub struct Union<'a> {
+    sources: Vec<Source<'a>>,
+    /// The sources that are at the current term.
+    holders: Vec<usize>,
+}
+
+impl<'a> Union<'a> {
+    /// [`Self::advance`] will come to the first term that is not before `from`.
+    pub fn new(pages: &'a dyn Pages, segments: &'a [Segment], from: &[u8]) -> Result<Self> {
+        let mut sources = Vec::with_capacity(segments.len());
+        for (nth, segment) in segments.iter().enumerate() {
+            let mut terms = segment.terms(pages);
+            if terms.seek(from)? {
+                sources.push(Source { nth, prefix: terms.prefix(), terms });
+            }
+        }
+        Ok(Self { sources, holders: Vec::new() })
+    }
+
+    /// Moves to the next term, if there is one.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool> {
+        let Self { sources, holders } = self;
+        while let Some(holder) = holders.pop() {
+            let source = &mut sources[holder];
+            if source.terms.advance()? {
+                source.prefix = source.terms.prefix();
+            } else {
+                sources.remove(holder);
+            }
+        }
+        let least = sources.iter().map(|source| source.prefix).min();
+        let candidates = sources.iter().enumerate();
+        for (at, source) in candidates.filter(|(_, source)| Some(source.prefix) == least) {
+            let compare = |&first: &usize| source.terms.term().cmp(sources[first].terms.term());
+            let order = holders.first().map(compare);
+            if order.is_some_and(|order| order.is_lt()) {
+                holders.clear();
+            }
+            if order.is_none_or(|order| order.is_le()) {
+                holders.push(at);
+            }
+        }
+        Ok(least.is_some())
+    }
+
+    #[inline]
+    pub fn term(&self) -> &[u8] {
+        self.sources[self.holders[0]].terms.term()
+    }
+
+    /// The segments that have the term, by their place, with its list in each.
+    #[inline]
+    pub fn lists(&self) -> impl Iterator<Item = (usize, List)> {
+        self.holders.iter().map(|&at| (self.sources[at].nth, self.sources[at].terms.list()))
+    }
+}

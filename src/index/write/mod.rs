@@ -1,0 +1,9 @@
+//! Changing an index: building, inserting, flushing, merging and vacuuming.
+
+pub mod batch;
+pub mod build;
+pub mod insert;
+pub mod merge;
+pub mod policy;
+pub mod upkeep;
+pub mod vacuum;

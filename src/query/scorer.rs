@@ -1,0 +1,53 @@
+//! A query's score from a document's counts: the one sum that every plan uses.
+
+use super::Query;
+use crate::budget::Footprint;
+use crate::model::Frequencies;
+use crate::scoring::{Weighting, idf};
+
+/// The weights of a query's distinct terms, in the order of [`Query::terms`].
+#[derive(Clone, Debug)]
+pub struct Scorer {
+    weighting: Weighting,
+    mean_length: f64,
+    /// Each term's idf, and how often the query repeats it.
+    terms: Vec<(f64, f64)>,
+}
+
+impl Scorer {
+    pub fn new(query: &Query, weighting: Weighting, frequencies: &Frequencies) -> Self {
+        let (totals, terms) = (frequencies.totals, frequencies.doc_freqs.iter().enumerate());
+        let terms = terms.map(|(i, &df)| (idf(weighting, totals, df), f64::from(query.repeats(i))));
+        Self { weighting, mean_length: totals.mean_length(), terms: terms.collect() }
+    }
+
+    pub fn idf(&self, term: usize) -> f64 {
+        self.terms[term].0
+    }
+
+    #[inline]
+    pub fn tf(&self, count: u32, length: u32) -> f64 {
+        self.weighting.tf(count, length, self.mean_length)
+    }
+
+    /// What one term adds to [`Self::score`].
+    #[inline]
+    pub fn term_score(&self, term: usize, count: u32, length: u32) -> f64 {
+        let (idf, repeats) = self.terms[term];
+        self.tf(count, length) * idf * repeats
+    }
+
+    /// The score, before any norm, of a document of `length` terms with these `counts`.
+    #[inline]
+    pub fn score(&self, counts: &[u32], length: u32) -> f64 {
+        let terms = counts.iter().enumerate();
+        terms.fold(0.0, |sum, (term, &count)| sum + self.term_score(term, count, length))
+    }
+}
+
+impl Footprint for Scorer {
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.terms.bytes()
+    }
+}
