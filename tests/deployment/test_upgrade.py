@@ -29,7 +29,8 @@ STORED = """
     CREATE VIEW ranked AS SELECT id, tfidf('battery cable', body, 'english', 'bm25') AS score FROM d;
     CREATE VIEW keywords AS SELECT id, k.* FROM d, tfidf_keywords(body, 'english') k WHERE id < 9;
     CREATE VIEW terms AS SELECT * FROM tfidf_terms((SELECT tfidf_agg(body) FROM d), top => 9);
-    CREATE VIEW counts AS SELECT tfidf_doc_freq('battery', body), tfidf_analyzer('english', ngrams => 2) FROM d"""
+    CREATE VIEW counts AS
+        SELECT tfidf_doc_freq('battery', body), tfidf_analyzer('english', ngrams => 2) FROM d"""
 # What stored values give must never change.
 FROM_STORED = [
     "SELECT name, tfidf_model_send(model), model::text FROM models ORDER BY 1",
@@ -49,7 +50,8 @@ FROM_TABLE = [
 CATALOG = """
     SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text),
         (SELECT concat(pg_get_function_arguments(oid), pg_get_function_result(oid), prosrc, probin,
-                       provolatile, proparallel, proisstrict, proleakproof, procost, prorows, prosupport, proacl)
+                       provolatile, proparallel, proisstrict, proleakproof,
+                       procost, prorows, prosupport, proacl)
          FROM pg_proc WHERE oid = objid AND classid = 'pg_proc'::regclass),
         (SELECT concat(aggtransfn, aggfinalfn, aggcombinefn, aggserialfn, aggtranstype::regtype, agginitval)
          FROM pg_aggregate WHERE aggfnoid = objid AND classid = 'pg_proc'::regclass)

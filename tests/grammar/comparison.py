@@ -119,7 +119,8 @@ class Comparison:
 
     def run_round(self, seed):
         """Yields a report of each statement whose ways disagree."""
-        generator, (written, *others) = Generator(seed, self.ways[0].version), self.ways
+        (written, *others), is_parallel = self.ways, seed % 20 == 1
+        generator = Generator(seed, written.version, is_parallel)
         self.db.run(
             "VACUUM ANALYZE " + ", ".join(f"{way.schema}.{table}" for way in self.ways for table in "ab")
         )
@@ -140,7 +141,7 @@ class Comparison:
             way.db.run(
                 settings[-1] + "; SET enable_seqscan = off" * (way is not others[0] and generator.chance(0.7))
             )
-        if is_parallel := seed % 20 == 1:
+        if is_parallel:
             generator.pick(others).db.force_parallel()
 
         for _ in range(STATEMENTS_IN_A_ROUND):

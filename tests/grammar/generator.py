@@ -86,10 +86,10 @@ def costs(fuel):
 
 
 class Generator:
-    def __init__(self, seed, version):
+    def __init__(self, seed, version, is_parallel):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        self.version = version
+        self.version, self.is_parallel = version, is_parallel
         self.numbers = itertools.count(1)
         self.relations = {table: Corpus(table) for table in TABLES + ["generated"] * (version >= 18)}
         self.fuel = 0
@@ -199,6 +199,9 @@ class Generator:
     )
 
     def small(self, scope):
+        # Workers keep the first LIMIT that they are given, which is PostgreSQL's own fault.
+        if self.is_parallel:
+            return "2"
         return f"coalesce(abs({self.integer(scope)}) % 4, 1)"
 
     def search(self, scope):
@@ -441,7 +444,10 @@ class Generator:
         returning = self.fill(" RETURNING t.id, {float}", scope)
         if self.version >= 18 and self.chance(0.5):
             rows = dict.fromkeys(["old", "new"], Corpus(table))
-            returning = self.fill(" RETURNING t.id, {float}, (SELECT {float})", self.top.adding(rows))
+            first, second = (self.number(self.top.adding(rows)) for _ in range(2))
+            # PostgreSQL 18.6 crashes by itself on `old` or `new` to the left of a hashed IN.
+            first = "0" if " IN (" in first else first
+            returning = f" RETURNING t.id, {first}, (SELECT {second})"
         match self.pick(["insert", "upsert", "update", "delete", "merge"]):
             case "insert":
                 rows = f"SELECT 99 + row_number() OVER (ORDER BY s), s FROM ({self.subquery(self.top)}) x"

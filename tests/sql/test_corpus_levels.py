@@ -38,7 +38,8 @@ QUERIES = {
         tfidf_keywords(b⟦, (SELECT tfidf_agg(x) FROM unnest({ARRAY}) x)⟧) k""",
     "outer score under grouping sets": f"""SELECT count(*) FROM
         (SELECT id, tfidf('red', body{U}, weighting => (SELECT 'bm25')) s FROM u) v GROUP BY ROLLUP (id)
-        HAVING min((SELECT count(*) FROM one GROUP BY ROLLUP (id) HAVING min(v.s + one.id) > 0 LIMIT 1)) > 0""",
+        HAVING min((SELECT count(*) FROM one GROUP BY ROLLUP (id) HAVING min(v.s + one.id) > 0 LIMIT 1))
+            > 0""",
     "set as the term": f"SELECT tfidf(unnest(ARRAY['red', 'mug']), body{T}) s FROM t ORDER BY s DESC LIMIT 2",
     "window as the term": f"SELECT tfidf(max(body) OVER (), body{T}) s FROM t ORDER BY s DESC LIMIT 2",
     "aggregate as the term": f"SELECT tfidf(max(body), body{T}) s FROM t GROUP BY body ORDER BY s DESC",
