@@ -24,7 +24,8 @@ CREATE FUNCTION tfidf_terms(
     weighting text DEFAULT 'classic',
     top bigint DEFAULT NULL)
 RETURNS TABLE (term text, label text, feature integer, doc_freq bigint, count bigint, idf float8)
-AS 'MODULE_PATHNAME', 'tfidf_terms' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 1000 ROWS 1000;
+AS 'MODULE_PATHNAME', 'tfidf_terms' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 1000 ROWS 1000
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_terms(tfidf_model, text, bigint) IS
     'the terms of a model, those in the most documents first';
 

@@ -24,6 +24,7 @@ COMMENT ON FUNCTION tfidf_internal_deferrable(tfidf_model, internal) IS
 ALTER FUNCTION tfidf_docs(tfidf_model) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_df(text, tfidf_model) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_idf(text, tfidf_model, text) SUPPORT tfidf_support;
+ALTER FUNCTION tfidf_terms(tfidf_model, text, bigint) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_explain(text, text, tfidf_model, text) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_keywords(text, tfidf_model, text, bigint) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_keyphrases(text, tfidf_model, bigint) SUPPORT tfidf_support;

@@ -1,5 +1,8 @@
 //! The model of an index's visible entries, with the bytes that counting their rows would give.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use allocator_api2::alloc::Allocator;
 
 use super::statistics::{UNSOUND, Visible};
@@ -38,8 +41,8 @@ struct Masked<'a> {
 }
 
 impl Masked<'_> {
-    /// `list`, with the figures of its visible postings.
-    fn correct(&mut self, list: List) -> Result<List> {
+    /// Takes the list's dead and hidden postings out of `counts`.
+    fn subtract(&mut self, list: List, counts: &mut Counts) -> Result<()> {
         let mut masked = Counts::default();
         self.postings.open(list)?;
         if self.listed.len() * PROBE_COST < list.df as usize {
@@ -53,11 +56,9 @@ impl Masked<'_> {
                 masked.add(is_masked, is_masked * u64::from(count));
             })?;
         }
-        let (df, occurrences) = (
-            list.df.saturating_sub(masked.df as u32),
-            list.occurrences.wrapping_sub(masked.occurrences),
-        );
-        Ok(List { df, occurrences, ..list })
+        counts.df = counts.df.saturating_sub(masked.df);
+        counts.occurrences = counts.occurrences.wrapping_sub(masked.occurrences);
+        Ok(())
     }
 }
 
@@ -127,6 +128,23 @@ impl Visible<'_> {
         Ok(gatherer.outcome.and_then(|()| gatherer.writer.finish()))
     }
 
+    /// The `top` terms in the most entries, in that order, with their feature numbers.
+    pub fn commonest(&mut self, top: usize) -> Result<Vec<(u32, Vec<u8>)>> {
+        let (mut best, mut feature, mut least_df) = (BinaryHeap::new(), 0_u32, 0);
+        self.each_key(None, |key, Counts { df, .. }| {
+            let is_term = !spelling::is_key(key);
+            feature = feature.saturating_add(is_term.into());
+            if df > least_df && is_term {
+                best.push((Reverse(df), feature, key.to_vec()));
+                if best.len() > top {
+                    least_df = best.pop().map_or(0, |(Reverse(df), ..)| df);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(best.into_sorted_vec().into_iter().map(|(_, feature, term)| (feature, term)).collect())
+    }
+
     /// Gives each key that some entry has, in byte order: all, or `only` a term and its spellings.
     #[inline]
     fn each_key(
@@ -170,8 +188,10 @@ impl Visible<'_> {
             }
             let mut counts = pending.next_if(|(other, _)| *other == key).unwrap_or_default().1;
             for (nth, list) in terms.lists() {
-                let list = masked[nth].as_mut().map_or(Ok(list), |masked| masked.correct(list))?;
                 counts.add(list.df.into(), list.occurrences);
+                if let Some(masked) = &mut masked[nth] {
+                    masked.subtract(list, &mut counts)?;
+                }
             }
             if counts.df > 0 {
                 visit(key, counts)?;

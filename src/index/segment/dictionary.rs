@@ -6,6 +6,8 @@
 //! Above, they are the offset and size of the child that
 //! ends with the item's term.
 
+use std::ops::Range;
+
 use crate::index::storage::blob::{Blob, Writer};
 use crate::index::storage::codec::{self, Codec, record};
 use crate::index::storage::store::Pages;
@@ -36,12 +38,18 @@ pub struct Root {
 }
 record!(Root: height, offset, size);
 
+/// Buffers have this many spare bytes, so that a short term is copied or read without a loop.
+const SPARE: usize = 16;
+
 #[derive(Default)]
 struct Node {
+    /// With spare bytes.
     bytes: Vec<u8>,
-    /// How many of `bytes` have been decoded.
-    done: usize,
-    term: Vec<u8>,
+    /// The bytes that have not been decoded.
+    rest: Range<usize>,
+    /// The current term's `length` bytes, and at least the spare ones.
+    buffer: Vec<u8>,
+    length: usize,
     figures: (u64, u64),
     /// In a leaf, the offset of the current term's postings.
     offset: u64,
@@ -51,33 +59,44 @@ struct Node {
 
 impl Node {
     #[inline(always)]
+    fn term(&self) -> &[u8] {
+        &self.buffer[..self.length]
+    }
+
+    #[inline(always)]
     fn advance(&mut self) -> Result<bool> {
-        let rest = &mut &self.bytes[self.done..];
-        if rest.is_empty() {
+        if self.rest.is_empty() {
             return Ok(false);
         }
+        let rest = &mut &self.bytes[self.rest.clone()];
         let sizes: usize = codec::take(rest)?;
-        let (shared, suffix) = (sizes & MAX_SHARED, codec::take_slice(rest, sizes >> 4)?);
-        let dropped = self.term.get(shared..);
+        let (shared, start) = (sizes & MAX_SHARED, self.rest.end - rest.len());
+        let suffix = codec::take_slice(rest, sizes >> 4)?;
         // A node's first term has none before it, and may be empty.
-        let ascends =
-            dropped.is_some_and(|dropped| self.term.is_empty() || dropped.iter().lt(suffix));
-        ensure(ascends, DISORDERED)?;
-        self.term.truncate(shared);
-        self.term.extend_from_slice(suffix);
+        let follows = |dropped: &[u8]| self.length == 0 || dropped.iter().lt(suffix);
+        ensure(self.term().get(shared..).is_some_and(follows), DISORDERED)?;
+        self.length = shared + suffix.len();
+        if self.buffer.len() < self.length + SPARE {
+            self.buffer.resize(self.length + SPARE, 0);
+        }
+        if suffix.len() <= SPARE {
+            self.buffer[shared..][..SPARE].copy_from_slice(&self.bytes[start..][..SPARE]);
+        } else {
+            self.buffer[shared..self.length].copy_from_slice(suffix);
+        }
         self.offset = self.offset.wrapping_add(self.figures.1);
         self.figures = (codec::take(rest)?, codec::take(rest)?);
         if let Some(repeats) = &mut self.repeats {
             *repeats = codec::take(rest)?;
         }
-        self.done = self.bytes.len() - rest.len();
+        self.rest.start = self.rest.end - rest.len();
         Ok(true)
     }
 
     /// Moves on to the first item that is not before `term`.
     fn seek(&mut self, term: &[u8]) -> Result<bool> {
         while self.advance()? {
-            if self.term.iter().ge(term) {
+            if self.term().iter().ge(term) {
                 return Ok(true);
             }
         }
@@ -109,11 +128,23 @@ impl Tree<'_> {
         let mut rest = &node.bytes[..];
         node.offset = if level == 0 { codec::take(&mut rest)? } else { 0 };
         ensure(!rest.is_empty(), "a dictionary node is empty")?;
-        node.done = node.bytes.len() - rest.len();
-        node.term.clear();
-        node.figures = (0, 0);
+        node.rest = node.bytes.len() - rest.len()..node.bytes.len();
+        node.bytes.extend([0; SPARE]);
+        (node.length, node.figures) = (0, (0, 0));
         node.repeats = (level == 0 && self.format.holds_a_model()).then_some(0);
         node.seek(term)
+    }
+}
+
+/// A term's first 15 bytes and then its length up to 16, as a number in the terms' own order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Prefix(u128);
+
+impl Prefix {
+    /// Whether no other term has it.
+    #[inline]
+    pub fn is_whole(self) -> bool {
+        usize::from(self.0 as u8) < SPARE
     }
 }
 
@@ -134,14 +165,16 @@ impl<'a> Terms<'a> {
     /// The term that a successful [`Self::seek`] or [`Self::advance`] came to.
     #[inline]
     pub fn term(&self) -> &[u8] {
-        &self.path[0].term
+        self.path[0].term()
     }
 
-    /// The term's first 8 bytes, as a number in the same order.
-    #[inline]
-    pub fn prefix(&self) -> u64 {
-        let bytes = self.term().iter().zip((0..64).step_by(8).rev());
-        bytes.fold(0, |prefix, (&byte, shift)| prefix | u64::from(byte) << shift)
+    #[inline(always)]
+    pub fn prefix(&self) -> Prefix {
+        let Node { buffer, length, .. } = &self.path[0];
+        let (bytes, length) =
+            (buffer.first_chunk().copied().unwrap_or_default(), (*length).min(SPARE));
+        let past_the_end = u128::MAX >> (8 * length.min(SPARE - 1));
+        Prefix(u128::from_be_bytes(bytes) & !past_the_end | length as u128)
     }
 
     #[inline]
@@ -159,7 +192,7 @@ impl<'a> Terms<'a> {
                 return Ok(None);
             }
         }
-        Ok((root.height > 0 && node.term == term).then(|| node.list()))
+        Ok((root.height > 0 && node.term() == term).then(|| node.list()))
     }
 
     /// Moves to the first term that is not before `term`, if there is one.
@@ -172,9 +205,9 @@ impl<'a> Terms<'a> {
     /// [`Self::seek`], from a term that is not after `term`. It reads only the nodes that it must.
     pub fn skip_to(&mut self, term: &[u8]) -> Result<bool> {
         // An item above the leaves has the last term of its child.
-        let ends_before = |parent: &&Node| parent.term.iter().lt(term);
+        let ends_before = |parent: &&Node| parent.term().iter().lt(term);
         let level = self.path[1..].iter().take_while(ends_before).count();
-        if self.path[level].term.iter().ge(term) {
+        if self.path[level].term().iter().ge(term) {
             return Ok(true);
         }
         Ok(self.path[level].seek(term)? && self.descend(level, self.path[level].figures, term)?)
@@ -199,7 +232,7 @@ impl<'a> Terms<'a> {
 
     #[inline(never)]
     fn next_leaf(&mut self) -> Result<bool> {
-        self.previous.clone_from(&self.path[0].term);
+        self.path[0].term().clone_into(&mut self.previous);
         for level in 1..self.path.len() {
             if self.path[level].advance()? {
                 self.descend(level, self.path[level].figures, b"")?;

@@ -1,7 +1,7 @@
 //! The terms of several segments as one sequence in byte order.
 
 use super::Segment;
-use super::dictionary::{List, Terms};
+use super::dictionary::{List, Prefix, Terms};
 use crate::index::Result;
 use crate::index::storage::store::Pages;
 
@@ -9,8 +9,7 @@ use crate::index::storage::store::Pages;
 struct Source<'a> {
     nth: usize,
     terms: Terms<'a>,
-    /// The current term's first bytes, as a number in the same order.
-    prefix: u64,
+    prefix: Prefix,
 }
 
 pub struct Union<'a> {
@@ -33,7 +32,7 @@ impl<'a> Union<'a> {
     }
 
     /// Moves to the next term, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
         let Self { sources, holders } = self;
         while let Some(holder) = holders.pop() {
@@ -44,19 +43,23 @@ impl<'a> Union<'a> {
                 sources.remove(holder);
             }
         }
-        let least = sources.iter().map(|source| source.prefix).min();
-        let candidates = sources.iter().enumerate();
-        for (at, source) in candidates.filter(|(_, source)| Some(source.prefix) == least) {
-            let compare = |&first: &usize| source.terms.term().cmp(sources[first].terms.term());
-            let order = holders.first().map(compare);
-            if order.is_some_and(|order| order.is_lt()) {
-                holders.clear();
-            }
-            if order.is_none_or(|order| order.is_le()) {
-                holders.push(at);
-            }
+        let Some(least) = sources.iter().map(|source| source.prefix).min() else {
+            return Ok(false);
+        };
+        // Which segments have a term is anyone's guess, so this has no branch.
+        holders.resize(sources.len(), 0);
+        let mut count = 0;
+        for (at, source) in sources.iter().enumerate() {
+            holders[count] = at;
+            count += usize::from(source.prefix == least);
         }
-        Ok(least.is_some())
+        holders.truncate(count);
+        if !least.is_whole() && count > 1 {
+            let term = |at: &usize| sources[*at].terms.term();
+            let least = holders.iter().map(term).min();
+            holders.retain(|at| Some(term(at)) == least);
+        }
+        Ok(true)
     }
 
     #[inline]

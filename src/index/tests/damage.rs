@@ -45,6 +45,7 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
             visible.frequencies(&terms).map(drop),
             visible.count_with_all(&terms[..terms.len().min(2)]).map(drop),
             visible.postings().map(drop),
+            visible.commonest(3).map(drop),
             visible.model("whitespace", Some(terms[0]), Global).map(drop),
             visible.model("whitespace", None, Global).map(drop),
         ]),

@@ -253,6 +253,11 @@ impl Table {
 
         let counted = Model::open(&counted).unwrap();
         assert_eq!(visible.postings().unwrap(), counted.postings().unwrap());
+        let commonest = counted
+            .commonest(7, Global)
+            .into_iter()
+            .map(|(feature, entry)| (feature, entry.term.to_vec()));
+        assert_eq!(visible.commonest(7).unwrap(), commonest.collect::<Vec<_>>());
         for entry in counted.entries().step_by(1 + counted.vocabulary() / 20) {
             let one = visible.model(spec, Some(entry.term), Global).unwrap().unwrap();
             assert_eq!(Model::open(&one).unwrap().entries().collect::<Vec<_>>(), [entry]);

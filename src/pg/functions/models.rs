@@ -4,7 +4,7 @@ use super::arguments::{WeightingArgument, count};
 use super::cached::Derived;
 use super::model_argument::{ModelArgument, ModelRef};
 use crate::error::Result;
-use crate::model::{self, Limits, Model, Statistics, readable};
+use crate::model::{self, Entry, Limits, Model, Statistics, readable};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::memory::Context;
 use crate::pg::sys::parameter::{Input, Message, Stored, StoredModel, Text};
@@ -81,12 +81,12 @@ sql_functions!(
         call.with_state(|(models, weightings): &mut (ModelArgument, WeightingArgument)| {
             let (weighting, top) = (weightings.get(weighting)?, count("top", top)?);
             models.with(model, |model, ()| {
-                let model = model.whole()?;
-                for (feature, entry) in
-                    model.commonest(top.unwrap_or(usize::MAX), Context::current())
-                {
-                    let idf = scoring::idf(weighting, model.totals(), entry.df);
-                    let label = readable(entry.label());
+                let top = top.unwrap_or(usize::MAX);
+                let mut list = |feature: u32, entry: Entry| {
+                    let (label, idf) = (
+                        readable(entry.label()),
+                        scoring::idf(weighting, model.totals(), entry.df),
+                    );
                     push_row!(
                         rows,
                         entry.term,
@@ -96,6 +96,16 @@ sql_functions!(
                         entry.count,
                         idf
                     );
+                };
+                if let ModelRef::Deferred(model) = model
+                    && let Some(terms) = model.commonest(top)
+                {
+                    for (feature, term) in terms {
+                        model.with_entry(&term, |_, entry| list(feature, entry))?;
+                    }
+                } else {
+                    let terms = model.whole()?.commonest(top, Context::current());
+                    terms.into_iter().for_each(|(feature, entry)| list(feature, entry));
                 }
                 Ok(())
             })?;

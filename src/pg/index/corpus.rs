@@ -77,6 +77,19 @@ impl IndexedCorpus {
         Some(sum)
     }
 
+    /// As [`Visible::commonest`]. Several indexes could not number their terms without the model.
+    pub fn commonest(&self, top: usize) -> Option<Vec<(u32, Vec<u8>)>> {
+        let mut terms = None;
+        if self.indexes.len() == 1 {
+            self.ask_each(
+                Needs::Model,
+                |visible| visible.commonest(top),
+                |found| terms = Some(found),
+            )?;
+        }
+        terms
+    }
+
     /// The model of every term, or `only` of one.
     pub fn read_model(&self, only: Option<&[u8]>) -> Option<Result<Kept>> {
         let memory = Context::current();

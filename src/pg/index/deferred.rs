@@ -101,10 +101,7 @@ impl Deferred {
     /// has no analyzer, which only the whole one shows.
     #[inline]
     pub fn is_spent(&self) -> bool {
-        let Totals { docs, length, .. } = self.totals();
-        self.whole.get().is_some()
-            || docs == 0
-            || self.spent.get() > FEW_LOOKUPS.max(length / OCCURRENCES_PER_LOOKUP)
+        self.whole.get().is_some() || self.totals().docs == 0 || self.spent.get() > self.budget()
     }
 
     /// The model of every term.
@@ -114,6 +111,19 @@ impl Deferred {
             None => self.corpus.whole().map(|whole| self.whole.get_or_init(|| whole))?,
         };
         Ok(whole.value())
+    }
+
+    /// The feature numbers and terms of [`Model::commonest`], if they are quicker to find than the
+    /// whole model. Asking twice would not be.
+    pub fn commonest(&self, top: usize) -> Option<Vec<(u32, Vec<u8>)>> {
+        self.spent.update(|spent| spent + self.budget());
+        (top as u64 <= FEW_LOOKUPS / 10).then(|| self.corpus.commonest(top))?
+    }
+
+    /// What the whole model costs.
+    #[inline]
+    fn budget(&self) -> u64 {
+        FEW_LOOKUPS.max(self.totals().length / OCCURRENCES_PER_LOOKUP)
     }
 
     /// What the indexes say to `ask` about this many terms, or else what the whole model says.

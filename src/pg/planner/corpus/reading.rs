@@ -154,7 +154,7 @@ pub fn check_privileges(query: Query) {
                 Report::new(ERRCODE_INSUFFICIENT_PRIVILEGE, format!("permission denied for {kind} {name}"))
                     .detail("Without a model, the corpus is the whole column, read with your own privileges.")
                     .hint(
-                        "If you may read it only through a view, use a model subquery written in the view, \
+                        "Ask for SELECT on that column. If you may read it only through a view, use a model subquery written in the view, \
                          such as (SELECT tfidf_agg(body) FROM t), a model kept in a materialized view, \
                          or a security_barrier view.",
                     )
