@@ -110,20 +110,24 @@ def latencies(search: Callable[[str], object], queries: list[str], rounds: int =
     ]
 
 
+def corpus_table(bench: Bench, corpus: str) -> str:
+    """The name of a table `(id, body)` of one of `CORPORA`."""
+    step, texts = CORPORA[corpus], bench.texts
+    joined = ("\n\n".join(texts[at : at + step]) for at in range(0, len(texts), step))
+    return bench.docs if step == 1 else bench.load_texts(corpus, joined)
+
+
 @contextmanager
 def indexed(bench: Bench, corpus: str, analyzer: str = "standard") -> Iterator[str]:
-    """The name of a table `(id, body)` of one of `CORPORA`, while it has a key and our index."""
-    step, texts = CORPORA[corpus], bench.texts
-    table = bench.load_texts(
-        corpus, ("\n\n".join(texts[at : at + step]) for at in range(0, len(texts), step))
-    )
-    bench.run(f"CREATE UNIQUE INDEX IF NOT EXISTS {table}_key ON {table} (id)")
+    """That table, while it has a key and our index."""
+    table = corpus_table(bench, corpus)
+    bench.run(f"CREATE UNIQUE INDEX {table}_key ON {table} (id)")
     bench.run(f"CREATE INDEX {table}_words ON {table} USING tfidf (body) WITH (analyzer = '{analyzer}')")
     bench.run(f"SELECT pg_prewarm('{table}_words')")
     try:
         yield table
     finally:
-        bench.run(f"DROP INDEX {table}_words")
+        bench.run(f"DROP INDEX {table}_words, {table}_key")
 
 
 def plain_time(bench: Bench, table: str, analyzer: str = "standard") -> float:

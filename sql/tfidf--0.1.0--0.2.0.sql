@@ -3,10 +3,15 @@
 
 -- The index is the model
 
-CREATE FUNCTION tfidf_internal_model(analyzer text, indexes regclass[], deferred boolean, internal)
+CREATE FUNCTION tfidf_internal_model(
+    analyzer text,
+    indexes regclass[],
+    deferred boolean,
+    subset bytea,
+    internal)
 RETURNS tfidf_model
 AS 'MODULE_PATHNAME', 'tfidf_internal_model' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
-COMMENT ON FUNCTION tfidf_internal_model(text, regclass[], boolean, internal) IS
+COMMENT ON FUNCTION tfidf_internal_model(text, regclass[], boolean, bytea, internal) IS
     'internal: tfidf_agg, from one index on each table of its corpus';
 
 CREATE FUNCTION tfidf_internal_docs_with(term text, analyzer text, indexes regclass[], internal)
@@ -14,6 +19,44 @@ RETURNS bigint
 AS 'MODULE_PATHNAME', 'tfidf_internal_docs_with' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100;
 COMMENT ON FUNCTION tfidf_internal_docs_with(text, text, regclass[], internal) IS
     'internal: tfidf_doc_freq, from one index on each table of its corpus';
+
+CREATE FUNCTION tfidf_internal_passing(test bytea, internal, VARIADIC operands "any")
+RETURNS bytea
+AS 'MODULE_PATHNAME', 'tfidf_internal_passing' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_passing(bytea, internal, "any") IS
+    'internal: the rows whose included columns pass a test';
+
+CREATE FUNCTION tfidf_internal_add_row(internal, oid, tid, regclass[], internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_add_row' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_add_row(internal, oid, tid, regclass[], internal) IS
+    'internal: lists one row';
+
+CREATE FUNCTION tfidf_internal_combine_rows(internal, internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_combine_rows' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_combine_rows(internal, internal) IS
+    'internal: adds another process''s rows';
+
+CREATE FUNCTION tfidf_internal_finish_rows(internal)
+RETURNS bytea
+AS 'MODULE_PATHNAME', 'tfidf_internal_finish_rows' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_finish_rows(internal) IS
+    'internal: the rows that were listed';
+
+CREATE FUNCTION tfidf_internal_deserialize_rows(bytea, internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_deserialize_rows' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_deserialize_rows(bytea, internal) IS
+    'internal: rows from another process';
+
+CREATE AGGREGATE tfidf_internal_rows(oid, tid, regclass[], internal) (
+    SFUNC = tfidf_internal_add_row, STYPE = internal, SSPACE = 32768,
+    FINALFUNC = tfidf_internal_finish_rows,
+    COMBINEFUNC = tfidf_internal_combine_rows, PARALLEL = SAFE,
+    SERIALFUNC = tfidf_internal_finish_rows, DESERIALFUNC = tfidf_internal_deserialize_rows);
+COMMENT ON AGGREGATE tfidf_internal_rows(oid, tid, regclass[], internal) IS
+    'internal: the rows that a model is narrowed to';
 
 CREATE FUNCTION tfidf_internal_deferrable(model tfidf_model, internal)
 RETURNS tfidf_model

@@ -35,6 +35,9 @@ SETTINGS = {
     "shared_buffers": "4MB",
 }
 FILTERS = ["true", "true", "id % 5 = 0", "tfidf({query}, {body}) > 0", "tfidf_contains('w1', {body})"]
+# `id` is included in the index, and `n` is not, so that rows are still updated in place.
+SUBSETS = ["id < 400", "id > 1400 OR id IN (1, 2, 3)", "n > 0", "id % 3 = 0"]
+BOOSTS = ["", "", "", "* (id % 7)", "+ id / 500", "* (n + 1)"]
 # Words that English stems, each in several spellings.
 STEMMED = "concat(doc(id), ' walk', ('{{ing,ed,s}}'::text[])[(id + {seed}) % 4], ' ', id % 7, 'talked')"
 
@@ -43,7 +46,9 @@ def ask(db, random, counts, place):
     words = [f"w{random.randrange(2 << random.randrange(9))}" for _ in range(random.randint(1, 5))]
     weighting = random.choice(["classic", "bm25", "spark"])
     limit = random.choice([1, 10, 10, 10, 100, 2 * ROWS])
-    by_index = compare(db, " ".join(words), weighting, limit, random.choice(FILTERS))
+    where, corpus = random.choice(FILTERS + SUBSETS), random.choice([None] * 6 + SUBSETS)
+    boost, ties = random.choice(BOOSTS), random.choice(["", ", id"])
+    by_index = compare(db, " ".join(words), weighting, limit, where, boost, ties, corpus)
     counts[f"by {'index' if by_index else 'scan'} {place}"] += 1
     if random.random() < 0.1:
         by_index = compare_models(db, random.choice(["standard", "english"]))
@@ -86,6 +91,7 @@ def write(writer, db, random, counts):
 def read(levels, place, db, random, counts):
     with db.connection.transaction():
         db.run(f"SET TRANSACTION ISOLATION LEVEL {random.choice(levels)}")
+        db.run(f"SET LOCAL ROLE {random.choice(['NONE', 'NONE', 'tenant'])}")
         for _ in range(random.choice([1, 2, 20])):
             ask(db, random, counts, place)
 
@@ -153,8 +159,10 @@ def churn(server, seconds, seed, feedback):
     }
     with Cluster(server, SETTINGS) as primary, Database(primary) as db:
         db.run("CREATE EXTENSION tfidf")
-        create(db, ROWS)
+        create(db, ROWS, include="INCLUDE (id)")
         db.run("CREATE INDEX t_stems ON t USING tfidf (body) WITH (analyzer = 'english')")
+        db.run("CREATE ROLE tenant; GRANT SELECT ON t TO tenant; ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+        db.run(f"CREATE POLICY own ON t USING ({'id < 700' if feedback == 'on' else 'id % 2 = 0'})")
         with Cluster(server, replica, primary=primary) as standby:
             levels = ["READ COMMITTED", "REPEATABLE READ"]
             jobs = [(primary, partial(write, writer)) for writer in range(WRITERS)]
@@ -188,7 +196,7 @@ def crashes(server, times, seed):
     with Cluster(server, SETTINGS) as cluster:
         with Database(cluster) as db:
             db.run("CREATE EXTENSION tfidf")
-            create(db, 0)
+            create(db, 0, include="INCLUDE (id)")
         for _ in range(times):
             jobs = [(cluster, insert), (cluster, insert), (cluster, clean)]
             with running(jobs, random.random(), lambda *_: stop.is_set()) as (counts, stop):

@@ -10,7 +10,8 @@
 //! | `write` | building, inserting, merging and vacuuming |
 //! | `search` | statistics, the model, matching, ranking and checking |
 //!
-//! An *entry* is one row version: a TID and a document, which may be empty or NULL.
+//! An *entry* is one row version: a TID, a document, which may be empty or NULL, and the values of
+//! any included columns.
 
 mod directory;
 mod search;
@@ -23,11 +24,16 @@ mod write;
 use std::fmt;
 
 pub use directory::meta::{epoch, label, retrying};
+pub use search::boost::{Boost, MAX_STEPS, Operands, Step};
 pub use search::check::Digest;
 pub use search::hidden::Hidden;
 pub use search::matching::Match;
-pub use search::ranking::{Hit, Ranking};
+pub use search::ranking::{Hit, Order, Ranking};
+pub use search::rows::Rows;
+pub use search::scope::{Filter, Scope};
+pub use search::scores::{Ranker, Scores};
 pub use search::statistics::Visible;
+pub use search::values::{Column, Columns, Entries, Values};
 pub use search::view::{Info, View};
 pub use storage::store::{Lock, Pages, Store};
 pub use write::build::Builder;
@@ -39,6 +45,8 @@ pub use write::vacuum::{Deleted, bulk_delete, tidy};
 pub struct Tid(u64);
 
 impl Tid {
+    pub const FIRST: Self = Self(0);
+
     pub fn new(block: u32, offset: u16) -> Self {
         Self(u64::from(block) << 16 | u64::from(offset))
     }
@@ -50,6 +58,14 @@ impl Tid {
     pub fn offset(self) -> u16 {
         self.0 as u16
     }
+}
+
+/// What an index is given of one row.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub doc: Option<&'a str>,
+    /// The included columns. The host encodes them, and the index keeps each column's in byte order.
+    pub values: &'a [Option<Vec<u8>>],
 }
 
 /// How an index is laid out. It keeps the format that it was built in.

@@ -8,7 +8,7 @@
 //! | `wording`, `analyzers` | the core's errors in words, and a connection's analyzers |
 //! | `index` | an open index, and exact statistics from indexes |
 //! | `functions` | the SQL functions and types |
-//! | `scan` | index scans, and the conditions and orders that plans give them |
+//! | `scan` | our scan node, plain index scans, and what plans ask of them |
 //! | `planner` | a call's corpus, and the index's paths |
 //! | `am` | the access method: building, writing, vacuuming |
 
@@ -35,6 +35,7 @@ fn install() {
         sys::pause::at("interrupt");
         sys::ffi::check_for_interrupts();
     });
+    scan::install();
     planner::install();
     am::install();
 }

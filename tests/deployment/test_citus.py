@@ -71,7 +71,7 @@ def test_results_equal_one_machines(coordinator, query):
 @pytest.mark.parametrize("model", ["(SELECT model FROM models)", MODEL.format("spread")])
 def test_workers_rank_through_their_indexes(coordinator, model):
     query = f"SELECT tfidf('battery cable', body, {model}) FROM {{}} ORDER BY 1 DESC LIMIT 10"
-    assert "Index Scan using ranking_" in coordinator.plan(query.format("spread"), options="ANALYZE")
+    assert "Index: ranking_" in coordinator.plan(query.format("spread"), options="ANALYZE")
     one_machine = "SELECT tfidf('battery cable', body) FROM whole ORDER BY 1 DESC LIMIT 10"
     assert coordinator.rows(query.format("spread")) == coordinator.rows(one_machine)
 

@@ -46,7 +46,7 @@ def fill(db):
 def contents(db):
     """The bytes of every stored value, and a ranking read from the index."""
     db.run("SET enable_seqscan = off")
-    assert "using ranking" in db.plan(CONTENTS["d"])
+    assert "Index: ranking" in db.plan(CONTENTS["d"])
     return [db.connection.execute(query, binary=True).fetchall() for query in CONTENTS.values()]
 
 

@@ -138,7 +138,7 @@ def test_an_index_file_of_each_format_still_answers_and_takes_writes(server, ver
             for step in ["SELECT", ROWS.format(3021, 3100), "DELETE FROM d WHERE id % 3 = 0", "VACUUM d"]:
                 db.run(step)
                 db.run("DROP TABLE IF EXISTS plain; CREATE TABLE plain AS TABLE d")
-                assert "using ranking" in db.plan(ranked.format("d"))
+                assert "Index: ranking" in db.plan(ranked.format("d"))
                 assert sorted(db.rows(ranked.format("d"))) == sorted(db.rows(ranked.format("plain")))
                 model = "SELECT tfidf_model_send(tfidf_agg(body)) FROM {}"
                 assert ("Scan" in db.plan(model.format("d"))) == (version == 1)

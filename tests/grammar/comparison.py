@@ -25,11 +25,14 @@ GENERATED = """CREATE TABLE generated (id int PRIMARY KEY, body text GENERATED A
         s float8, stored text);
     INSERT INTO generated (id, stored) SELECT id, body FROM a"""
 INDEXES = """
-    CREATE INDEX ON a USING tfidf (body);  CREATE INDEX ON a USING tfidf (lower(body));
+    CREATE INDEX ON a USING tfidf (body) INCLUDE (id, s);
+    CREATE INDEX ON a USING tfidf (lower(body));
     CREATE INDEX ON b USING tfidf (body) WITH (analyzer = 'english');  CREATE INDEX ON b USING tfidf (body);
     CREATE INDEX ON c USING tfidf (body COLLATE "C") WHERE id > 2;
-    CREATE INDEX ON parted USING tfidf (body);
+    CREATE INDEX ON parted USING tfidf (body) INCLUDE (s, id);
     CREATE INDEX ON parent USING tfidf (body);  CREATE INDEX ON child USING tfidf (body)"""
+# They apply in some rounds. The first can be tested in an index, and the others cannot.
+POLICIES = {"a": "id <> 2", "b": "id % 4 <> 0", "parted": "body IS DISTINCT FROM 'red'"}
 FUNCTIONS = """
     CREATE FUNCTION twice(float8) RETURNS float8 IMMUTABLE PARALLEL SAFE LANGUAGE sql AS 'SELECT $1 + $1';
     CREATE FUNCTION inlined(term text, doc text, ⟦model tfidf_model⟧⟪analyzer text DEFAULT NULL⟫,
@@ -64,7 +67,7 @@ class CrashError(Exception):
 class Way:
     """A session with its own copy of the tables, views and functions."""
 
-    def __init__(self, db, schema, is_written_out):
+    def __init__(self, db, schema, is_written_out, role):
         self.db, self.schema, self.is_written_out = db.session(), schema, is_written_out
         self.version = self.db.connection.info.server_version // 1_0000
         self.db.run(f"CREATE SCHEMA {schema}")
@@ -81,9 +84,17 @@ class Way:
         if self.version >= 18:
             self.db.run(GENERATED)
         self.db.run(render(FUNCTIONS, is_written_out))
+        self.db.run(
+            f"GRANT ALL ON SCHEMA {schema} TO {role}; GRANT ALL ON ALL TABLES IN SCHEMA {schema} TO {role}"
+        )
+        for table, policy in POLICIES.items():
+            self.db.run(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY")
+            self.db.run(f"CREATE POLICY some_rows ON {table} USING ({policy}) WITH CHECK (true)")
 
-    def reset(self):
-        self.db.run(f"RESET ALL; SET search_path = {self.schema}, public; SET test.word = 'pot'")
+    def reset(self, role="NONE"):
+        self.db.run(
+            f"RESET ALL; SET ROLE {role}; SET search_path = {self.schema}, public; SET test.word = 'pot'"
+        )
         self.db.run("SET statement_timeout = '20s'")
 
     def answer(self, statement):
@@ -111,8 +122,9 @@ class Way:
 
 class Comparison:
     def __init__(self, db):
-        self.ways = [Way(db, "written", True), Way(db, "plain", False), Way(db, "indexed", False)]
-        self.ways.append(Way(db, "written_indexed", True))
+        self.role = db.role()
+        names = {"written": True, "plain": False, "indexed": False, "written_indexed": True}
+        self.ways = [Way(db, schema, is_written_out, self.role) for schema, is_written_out in names.items()]
         for way in self.ways[2:]:
             way.db.run(INDEXES)
         self.db, self.counts = db, Counter()
@@ -125,7 +137,7 @@ class Comparison:
             "VACUUM ANALYZE " + ", ".join(f"{way.schema}.{table}" for way in self.ways for table in "ab")
         )
         for way in self.ways:
-            way.reset()
+            way.reset(self.role if seed % 3 == 0 else "NONE")
         views = []
         while len(views) < VIEWS_IN_A_ROUND:
             known, view = generator.relations, generator.view()

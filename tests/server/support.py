@@ -24,12 +24,12 @@ FLUSH, SMALL_MERGE, LARGE_MERGE = 20, 150, 1200
 COMPARISON = """
     SELECT pg_stat_get_xact_numscans('t'::regclass),
         ARRAY(SELECT ARRAY[id, score] FROM (
-            SELECT id, tfidf({query}, body, weighting => '{weighting}') AS score
-            FROM t WHERE {indexed} ORDER BY score DESC LIMIT {limit}) ranked),
+            SELECT id, tfidf({query}, body, {model}weighting => '{weighting}') {boost} AS score
+            FROM t WHERE {indexed} ORDER BY score DESC{ties} LIMIT {limit}) ranked),
         pg_stat_get_xact_numscans('t'::regclass),
         ARRAY(SELECT ARRAY[id, score] FROM (
-            SELECT id, tfidf({query}, body || '', (SELECT tfidf_agg(body || '') FROM t), '{weighting}') score
-            FROM t WHERE {scanned} ORDER BY score DESC FETCH FIRST {limit} ROWS WITH TIES) ranked)"""
+            SELECT id, tfidf({query}, body || '', {counted}, '{weighting}') {boost} AS score
+            FROM t WHERE {scanned} ORDER BY score DESC{ties} FETCH FIRST {limit} ROWS WITH TIES) ranked)"""
 MODELS = """
     SELECT pg_stat_get_xact_numscans('t'::regclass),
         (SELECT tfidf_model_send(tfidf_agg(body, '{analyzer}')) FROM t),
@@ -37,14 +37,14 @@ MODELS = """
         (SELECT tfidf_model_send(tfidf_agg(body || '', '{analyzer}')) FROM t)"""
 
 
-def create(db, rows=2000, kind="", options="fillfactor = 80", index=True):
+def create(db, rows=2000, kind="", options="fillfactor = 80", index=True, include=""):
     """Table `t`, vacuumed, with the index `t_body`."""
     db.run(FUNCTIONS)
     db.run(f"CREATE {kind} TABLE t (id int NOT NULL, body text, n int DEFAULT 0) WITH ({options})")
     db.run("ALTER TABLE t ALTER body SET STORAGE EXTERNAL")
     add(db, 1, rows)
     if index:
-        db.run("CREATE INDEX t_body ON t USING tfidf (body)")
+        db.run(f"CREATE INDEX t_body ON t USING tfidf (body) {include}")
     db.run("CREATE UNIQUE INDEX t_id ON t (id)")
     db.run("VACUUM ANALYZE t")
 
@@ -57,14 +57,26 @@ def add(db, first, rows, text="doc"):
     db.run(adding(first, rows, text))
 
 
-def compare(db, query="w1 w5 w40", weighting="bm25", limit=40, where="true"):
+def compare(db, query="w1 w5 w40", weighting="bm25", limit=40, where="true", boost="", ties="", corpus=None):
     """Asserts that a ranking has a scan's rows and bits. Returns whether it did without a scan.
 
-    `where` may use `{query}` and `{body}`.
+    `where` may use `{query}` and `{body}`. `corpus` is the WHERE of a model that is written out.
     """
     query = f"'{query}'"
     indexed, scanned = (where.format(query=query, body=body) for body in ("body", "body || ''"))
-    sql = COMPARISON.format(query=query, weighting=weighting, limit=limit, indexed=indexed, scanned=scanned)
+    model = f"(SELECT tfidf_agg(body) FROM t WHERE {corpus}), " if corpus else ""
+    counted = f"(SELECT tfidf_agg(body || '') FROM t WHERE {corpus or 'true'})"
+    sql = COMPARISON.format(
+        query=query,
+        weighting=weighting,
+        limit=limit,
+        indexed=indexed,
+        scanned=scanned,
+        model=model,
+        counted=counted,
+        boost=boost,
+        ties=ties,
+    )
     scans_before, found, scans_after, expected = db.row(sql)
 
     def report():

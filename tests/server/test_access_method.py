@@ -13,11 +13,11 @@ def test_a_count_ignores_entries_that_vacuum_removes_after_they_are_listed(db):
     db.run("DELETE FROM t WHERE id % 2 = 0")
     reader = db.session()
     reader.run("SET enable_seqscan = off; SET enable_bitmapscan = off")
-    assert "Index Only Scan" in reader.plan(COUNT)
-    with paused(reader, "count-after-listing", COUNT) as counted:
+    assert "Custom Scan (tfidf)" in reader.plan(COUNT)
+    with paused(reader, "statistics-after-view", COUNT) as counted:
         db.run("VACUUM t")
         assert db.value("SELECT heap_pages_to_check FROM tfidf_index_info('t_body')") == 0
-    assert counted.result().fetchone() == db.row(f"{COUNT} IS TRUE")
+    assert counted.result().fetchone() == db.row(f"{COUNT}::int = 1")
 
 
 def test_a_build_reports_its_progress(db):

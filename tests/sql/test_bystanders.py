@@ -112,9 +112,14 @@ def test_index_only_scans_can_be_switched_off(db):
     db.run(f"{SCHEMA}; {INDEXES}")
     db.run("VACUUM t")
     count = "SELECT count(*) FROM t WHERE tfidf_contains('lid', body)"
-    assert "Index Only Scan" in db.plan(count)
-    db.run("SET enable_indexonlyscan = off")
-    assert "Index Only Scan" not in db.plan(count)
+    fetched = "SELECT pg_stat_get_xact_blocks_fetched('t'::regclass)"
+    db.run("SET enable_bitmapscan = off; BEGIN")
+    for is_on in True, False:
+        db.run(f"SET enable_indexonlyscan = {is_on}; {count}")
+        before = db.value(fetched)
+        db.run(count)
+        # A page or two are those of the visibility map.
+        assert (db.value(fetched) - before < 3) == is_on
 
 
 @pytest.mark.parametrize(

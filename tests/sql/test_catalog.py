@@ -66,6 +66,8 @@ PARAMETER_TYPES = {
     "Option<i32>": {"integer"},
     "Option<i64>": {"bigint"},
     "Option<f64>": {"double precision"},
+    "Option<Tid>": {"tid"},
+    "Compared": {'"any"'},
     "Option<Oid>": {"oid", "regclass"},
 }
 INTERNAL_TYPES = r"Seal|Message|Root|Operands|SupportRequest|Option<ContextLine>|(State|Lent)<\w+>"
@@ -93,7 +95,7 @@ def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
         ):
             allowed = {"internal"} if re.fullmatch(INTERNAL_TYPES, rust_type) else PARAMETER_TYPES[rust_type]
             assert sql_type in allowed, (symbol, name)
-            assert sql_name in ("", name), (symbol, name)
+            assert sql_name in ("", name.lstrip("_")), (symbol, name)
 
 
 def test_a_null_setting_means_the_declared_default(db):

@@ -30,7 +30,7 @@ def assert_agrees(db, term, weighting="classic", analyzer="standard", table="doc
 
     for limit in 10, 100_000:
         ranking = f"SELECT id, {call} FROM {table} ORDER BY 2 DESC LIMIT {limit}"
-        rows = indexed(ranking, *arguments, shows="Order By")
+        rows = indexed(ranking, *arguments, shows="Ranked By")
         assert [score for _, score in rows] == best_first[:limit]
         assert len(dict(rows)) == len(rows)
         assert dict(rows).items() <= scores.items()
@@ -42,7 +42,7 @@ def assert_agrees(db, term, weighting="classic", analyzer="standard", table="doc
     assert [score for _, score in rows] == best_first[: min(50, len(positive))]
     contains = f"SELECT id FROM {table} WHERE tfidf_contains(%s, {doc}, %s)"
     rows = indexed(f"{contains} ORDER BY id + 0", term, analyzer, shows="Index Cond")
-    assert rows == db.rows(f"{contains} IS TRUE ORDER BY id", term, analyzer)
+    assert rows == db.rows(f"{contains}::int = 1 ORDER BY id", term, analyzer)
 
 
 def assert_sound(db, index="docs_body_idx", table="docs"):

@@ -8,7 +8,7 @@ import pytest
 from tests.database import RED, Database, rounded, unique
 from tests.sql.texts import documents, load
 
-RANKS, FILTERS, STATISTICS = "Order By: ", "Index Cond: ", "tfidf_internal_statistics"
+RANKS, FILTERS, STATISTICS = "Ranked By: ", "Index Cond: ", "tfidf_internal_statistics"
 MODEL = "(SELECT model FROM models WHERE name = 'standard')"
 
 
@@ -66,7 +66,7 @@ def indexed(cluster, prepared):
 
 def uses(db, sql):
     plan = db.plan(sql, options="VERBOSE, COSTS OFF")
-    filters = re.search(r"Index Cond: .*@~", plan)
+    filters = re.search(r"Index Cond: .*tfidf", plan)
     return {part for part in (RANKS, STATISTICS) if part in plan} | ({FILTERS} if filters else set())
 
 
@@ -262,7 +262,7 @@ def test_parameters(plain, indexed, mode):
 )
 def test_counting_needs_no_rows_of_the_table(plain, indexed, where):
     sql = f"SELECT count(*) FROM docs WHERE {where}"
-    assert "Index Only Scan" in indexed.plan(sql)
+    assert "Custom Scan (tfidf)" in indexed.plan(sql)
     for change in "SELECT", "DELETE FROM docs WHERE id % 400 < 20":
         plain.run(change)
         indexed.run(change)
@@ -271,7 +271,7 @@ def test_counting_needs_no_rows_of_the_table(plain, indexed, where):
 
 def test_parallel_workers_share_the_statistics(plain, indexed):
     indexed.force_parallel()
-    sql = "SELECT count(*), max(tfidf('light box', body)) FROM docs WHERE tfidf('the', body) > 0"
+    sql = "SELECT count(*), max(tfidf('light box', body)) FROM docs WHERE tfidf('the', body) < 0.2"
     assert "Gather" in indexed.plan(sql)
     assert indexed.rows(sql) == plain.rows(sql)
 
@@ -321,7 +321,7 @@ def test_row_security_narrows_the_corpus_and_hides_the_frequencies(plain, indexe
     assert indexed.rows("EXECUTE best") == plain.rows(top())
     indexed.run(f"SET ROLE {role}")
     plain.run("DELETE FROM docs WHERE shop >= 25")
-    assert uses(indexed, "EXECUTE best") == set()
+    assert uses(indexed, "EXECUTE best") == {RANKS}
     assert indexed.rows("EXECUTE best") == plain.rows(top())
     estimates = [
         indexed.plan(ids(f"tfidf_contains('{word}', body)"), options="COSTS") for word in ("a", "zz")
@@ -341,18 +341,3 @@ def test_a_cached_plan_loses_the_statistics_with_the_privilege(indexed, term):
     indexed.run(f"EXECUTE scores; RESET ROLE; ALTER ROLE {role} NOINHERIT; REVOKE {reader} FROM {role}")
     indexed.run(f"SET ROLE {role}")
     assert indexed.error("EXECUTE scores").sqlstate == "42501"
-
-
-@pytest.mark.parametrize(
-    ("ending", "is_spared"), [("LIMIT 40", True), ("FETCH FIRST 40 ROWS WITH TIES", False)]
-)
-def test_a_score_that_only_orders_is_not_computed_and_the_rows_are_the_same(
-    cluster, prepared, ending, is_spared
-):
-    score = "tfidf('light box', body)"
-    ranking = f"FROM docs ORDER BY {score} DESC {ending}"
-    with connect(cluster, prepared, "indexed") as db:
-        plan = db.plan(f"SELECT id {ranking}", options="VERBOSE")
-        assert RANKS in plan
-        assert ("NULL::double precision" in plan) == is_spared
-        assert db.column(f"SELECT id {ranking}") == [id for id, _ in db.rows(f"SELECT id, {score} {ranking}")]

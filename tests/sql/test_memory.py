@@ -123,7 +123,7 @@ def test_ranking_for_each_row_over_many_partitions_keeps_nothing_for_past_rows(d
     )
     ranking = """SELECT count(*) FROM generate_series(1, {}) q,
         LATERAL (SELECT id FROM p ORDER BY tfidf('w' || q, body) DESC LIMIT 3) best"""
-    assert "Order By" in db.plan(ranking.format(800))
+    assert "Ranked By" in db.plan(ranking.format(800))
     (_, for_few), (rows, for_many) = (growth(db, ranking.format(queries)) for queries in (20, 800))
     assert rows == 2400
     assert for_many < for_few + 16 * MB

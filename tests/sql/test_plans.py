@@ -110,6 +110,6 @@ def test_a_concurrent_build_under_a_writer_holds_each_row_once(sample):
     sample.run("SET enable_seqscan = off")
     for step in ["SELECT", "REINDEX INDEX CONCURRENTLY ti"]:
         sample.run(step)
-        assert "using ti" in sample.plan(ranked)
+        assert "Index: ti" in sample.plan(ranked)
         assert sorted(sample.rows(ranked)) == expected
         assert rounded(sample.column(QUERY)) == RED_WITH_A_FIFTH_ROW

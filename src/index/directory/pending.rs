@@ -4,7 +4,7 @@
 //! the records (4), records. The rest stays zero, which keeps it out of WAL.
 //! A record is a TID (6 bytes), the length and the size of the cells (varints), and the cells: a
 //! varint size, a term, and a count (1 byte). A term takes several cells if its count is over 255.
-//! A spelling's key has cells like a term.
+//! The keys of spellings and values have cells like terms.
 
 use std::ops::Range;
 
@@ -185,7 +185,7 @@ impl Pending {
         while !rest.is_empty() {
             let tid = Tid(fixed::<6>(codec::take_slice(rest, 6)?));
             let (length, size) = (codec::take(rest)?, codec::take(rest)?);
-            ensure((size == 0) == (length == 0 || length == NULL_LENGTH), MALFORMED)?;
+            ensure(size > 0 || length == 0 || length == NULL_LENGTH, MALFORMED)?;
             let start = bytes.len() - rest.len();
             codec::take_slice(rest, size)?;
             entries.push(Entry { tid, length, cells: start..start + size });

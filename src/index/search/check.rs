@@ -5,11 +5,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::view::View;
 use crate::analysis::Analyzer;
 use crate::index::segment::documents::Tally;
-use crate::index::segment::{Segment, spelling};
+use crate::index::segment::{Segment, keys};
 use crate::index::storage::store::Pages;
-use crate::index::{Format, NULL_LENGTH, Result, Tid, ensure};
+use crate::index::{Format, NULL_LENGTH, Result, Row, Tid, ensure};
 
-/// A document's length, and a hash of its terms and spellings that does not depend on their order.
+/// A document's length, and a hash of its keys that does not depend on their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Digest {
     length: u32,
@@ -17,15 +17,12 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn of(doc: Option<&str>, analyzer: &Analyzer, format: Format) -> Self {
-        let Some(doc) = doc else {
-            return Self { length: NULL_LENGTH, hash: 0 };
-        };
+    pub fn of(row: Row, analyzer: &Analyzer, format: Format) -> Self {
         let mut digest = Self::default();
-        spelling::keys(analyzer, format, doc, &mut Vec::new(), |key, is_term| {
+        keys::of_row(row, analyzer, format, &mut Vec::new(), |key, is_term| {
             digest.add(hash(&key), is_term, 1)
         });
-        digest
+        Self { length: if row.doc.is_some() { digest.length } else { NULL_LENGTH }, ..digest }
     }
 
     fn add(&mut self, hash: u32, is_term: bool, count: u32) {
@@ -62,7 +59,7 @@ impl View {
             let mut digest = Digest::default();
             for cell in self.pending.cells(pending) {
                 let (term, count) = cell?;
-                digest.add(hash(&term), !spelling::is_key(&term), count.into());
+                digest.add(hash(&term), keys::is_term(&term), count.into());
             }
             entry(pending.tid, digest.with_length(pending.length)?);
         }
@@ -120,8 +117,7 @@ fn recount(pages: &dyn Pages, segment: &Segment) -> Result<Vec<Digest>> {
     let mut postings = segment.cursor(pages);
     let mut has_term = terms.seek(b"")?;
     while has_term {
-        let (list, hash, is_term) =
-            (terms.list(), hash(terms.term()), !spelling::is_key(terms.term()));
+        let (list, hash, is_term) = (terms.list(), hash(terms.term()), keys::is_term(terms.term()));
         let found = finder.find(terms.term())?.map(|list| list.offset);
         ensure(found == Some(list.offset), "a term cannot be looked up")?;
         postings.open(list)?;

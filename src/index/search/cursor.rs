@@ -35,7 +35,7 @@ impl Cursor for Postings<'_> {
     }
 
     fn add_to(&mut self, docs: &mut Bitmap) -> Result<()> {
-        self.for_each(0, u32::MAX, |doc, _| docs.insert(doc))
+        self.insert_into(docs)
     }
 }
 

@@ -208,6 +208,18 @@ impl Mask {
         Ok(Some(&self.docs))
     }
 
+    /// Takes the dead and the hidden docs out of `docs`, NULLs too.
+    pub fn remove_from(
+        &mut self,
+        pages: &dyn Pages,
+        segment: &Segment,
+        docs: &mut Bitmap,
+    ) -> Result<()> {
+        self.docs(pages, segment)?;
+        docs.combine(&self.docs, |wanted, masked| wanted & !masked);
+        Ok(())
+    }
+
     /// The list's postings that are neither dead nor hidden.
     pub fn doc_freq(&mut self, pages: &dyn Pages, segment: &Segment, list: List) -> Result<u32> {
         if self.docs(pages, segment)?.is_none() {

@@ -1,7 +1,8 @@
 //! The entries that hold any or all of some terms, in no particular order.
 
 use super::cursor::{All, Cursor};
-use super::view::{View, lists_in};
+use super::scope::Filter;
+use super::values::Entries;
 use crate::index::segment::Segment;
 use crate::index::segment::dictionary::List;
 use crate::index::storage::bits::Bitmap;
@@ -9,6 +10,8 @@ use crate::index::storage::store::Pages;
 use crate::index::{Result, Tid};
 
 const BATCH: usize = 1024;
+/// Searching a list for one doc costs about as much as listing this many of its postings.
+const SEEK_COST: u32 = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Match {
@@ -16,16 +19,9 @@ pub enum Match {
     All,
 }
 
-impl View {
-    /// Emits, in batches, exactly the live entries that match. With no terms none does.
-    pub fn matching(
-        &self,
-        pages: &dyn Pages,
-        terms: &[&[u8]],
-        mode: Match,
-        emit: &mut dyn FnMut(&[Tid]),
-    ) -> Result<()> {
-        let needed = if mode == Match::All { terms.len().max(1) } else { 1 };
+impl Entries<'_> {
+    /// Emits, in batches, exactly the live entries that pass `filter`.
+    pub fn matching(self, filter: &Filter, emit: &mut dyn FnMut(&[Tid])) -> Result<()> {
         let mut batch = Vec::new();
         let mut push = |tid| {
             batch.push(tid);
@@ -34,20 +30,12 @@ impl View {
                 batch.clear();
             }
         };
-        let terms = self.find(pages, terms)?;
-        let held = self.terms_held(&terms);
-        for (entry, _) in self.pending.entries.iter().zip(held).filter(|(_, held)| *held >= needed)
-        {
-            push(entry.tid);
-        }
-        for (nth, segment) in self.meta.segments.iter().enumerate() {
-            let lists = lists_in(nth, &terms);
-            if lists.len() >= needed {
-                let docs = match mode {
-                    Match::All if lists.len() > 1 => intersection(pages, segment, &lists)?,
-                    _ => union(pages, segment, &lists)?,
-                };
-                live_tids(pages, segment, &docs, &mut push)?;
+        for (part, docs) in self.select(filter)?.0.iter().enumerate() {
+            match self.segment(part) {
+                Some(segment) => live_tids(self.pages, segment, docs, &mut push)?,
+                None => {
+                    docs.iter().for_each(|doc| push(self.view.pending.entries[doc as usize].tid))
+                }
             }
         }
         if !batch.is_empty() {
@@ -67,11 +55,31 @@ pub fn union(pages: &dyn Pages, segment: &Segment, lists: &[List]) -> Result<Bit
     Ok(docs)
 }
 
-pub fn intersection(pages: &dyn Pages, segment: &Segment, lists: &[List]) -> Result<Bitmap> {
-    let parts = lists.iter().map(|&list| segment.postings(pages, list)).collect::<Result<_>>()?;
-    let mut docs = Bitmap::new(segment.entries());
-    All::new(parts).add_to(&mut docs)?;
-    Ok(docs)
+/// There must be a list.
+pub fn intersection(pages: &dyn Pages, segment: &Segment, mut lists: Vec<List>) -> Result<Bitmap> {
+    lists.sort_by_key(|list| list.df);
+    // Lists of about the shortest one's size are read whole, and the longer ones only searched.
+    let short = lists.partition_point(|list| list.df / SEEK_COST <= lists[0].df);
+    let mut docs = union(pages, segment, &lists[..1])?;
+    for list in lists[1..short].chunks(1) {
+        docs.combine(&union(pages, segment, list)?, |a, b| a & b);
+    }
+    if short == lists.len() {
+        return Ok(docs);
+    }
+    let long = lists[short..].iter().map(|&list| segment.postings(pages, list));
+    let (mut long, mut kept) =
+        (All::new(long.collect::<Result<_>>()?), Bitmap::new(segment.entries()));
+    let mut next = 0;
+    for doc in docs.iter() {
+        if doc >= next {
+            next = long.seek(doc)?.unwrap_or(u32::MAX);
+        }
+        if doc == next {
+            kept.insert(doc);
+        }
+    }
+    Ok(kept)
 }
 
 fn live_tids(

@@ -3,16 +3,17 @@
 //! In a window each term has a bound: its highest count there, at the shortest length. The terms
 //! whose bounds together cannot reach the bar are optional. Only docs with one of the other terms
 //! are candidates, and each optional term is looked up only for those still able to reach the bar.
+//! Where a scope leaves few docs in a window, those are the candidates and every term is looked up.
 //! The few that remain are scored from their integers by [`Scorer::score`].
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::boost::Factors;
 use crate::index::segment::Segment;
 use crate::index::segment::dictionary::List;
 use crate::index::segment::documents::Lengths;
 use crate::index::segment::postings::Postings;
-use crate::index::storage::bits;
+use crate::index::storage::bits::{self, Bitmap};
 use crate::index::storage::store::Pages;
 use crate::index::{NULL_LENGTH, Result, Tid};
 use crate::interrupt;
@@ -24,22 +25,30 @@ const MAX_WINDOW: u32 = 8192;
 /// can change a sum.
 const SLACK: f64 = 1.0 - 1e-9;
 
-/// An entry's place in the order. Scores are never negative, so their bits order them.
+/// Looking a doc up in a list costs about as much as passing this many of its postings.
+const PROBE_COST: u64 = 12;
+
+/// An entry's place in an order, the first being the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
-    score: Reverse<u64>,
+    pub rank: u64,
     pub length: u32,
     pub tid: Tid,
+    /// The bits of its score, where the order is by that.
+    pub score: u64,
 }
 
-impl Key {
-    pub fn new(score: f64, length: u32, tid: Tid) -> Self {
-        Self { score: Reverse(score.to_bits()), length, tid }
-    }
+/// A rank that falls as `result` rises.
+#[inline]
+pub fn rank_of(result: f64) -> u64 {
+    // Adding 0 makes the two zeros one.
+    let bits = (result + 0.0).to_bits();
+    if bits >> 63 == 0 { !bits ^ 1 << 63 } else { bits }
+}
 
-    pub fn score(self) -> f64 {
-        f64::from_bits(self.score.0)
-    }
+#[inline]
+fn result_of(rank: u64) -> f64 {
+    f64::from_bits(if rank >> 63 == 0 { !rank ^ 1 << 63 } else { rank })
 }
 
 #[derive(Clone, Copy)]
@@ -97,29 +106,40 @@ impl Window {
 }
 
 /// The best found so far.
-struct Best {
-    /// The best scores and docs of this segment, worst on top.
-    heap: BinaryHeap<(Reverse<u64>, u32)>,
-    /// The `count` best scores of all segments so far, worst on top.
-    scores: BinaryHeap<Reverse<u64>>,
+struct Best<'a> {
+    /// The best ranks, docs and scores of this segment, worst on top.
+    heap: BinaryHeap<(u64, u32, u64)>,
+    /// The `count` best ranks of all segments so far, worst on top.
+    ranks: BinaryHeap<u64>,
     count: usize,
+    factors: &'a Factors,
+    /// The rank past which, and the score below which, a doc is of no interest.
+    worst: u64,
+    bar: f64,
 }
 
-impl Best {
-    /// The score below which a doc is of no interest.
-    #[inline]
-    fn bar(&self) -> f64 {
-        match self.scores.peek() {
-            Some(worst) if self.scores.len() == self.count => f64::from_bits(worst.0),
-            _ => 0.0,
+impl Best<'_> {
+    fn raise_bar(&mut self) {
+        if let Some(&worst) = self.ranks.peek().filter(|_| self.ranks.len() == self.count) {
+            (self.worst, self.bar) = (worst, self.factors.least_score(result_of(worst)) * SLACK);
         }
     }
 
-    fn push(&mut self, score: f64, doc: u32) {
-        let score = Reverse(score.to_bits());
-        keep_least(&mut self.heap, (score, doc), self.count);
-        keep_least(&mut self.scores, score, self.count);
+    fn push(&mut self, rank: u64, doc: u32, score: f64) {
+        keep_least(&mut self.heap, (rank, doc, score.to_bits()), self.count);
+        keep_least(&mut self.ranks, rank, self.count);
+        self.raise_bar();
     }
+}
+
+/// One segment, as a query sees it.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub segment: &'a Segment,
+    pub lengths: &'a Lengths,
+    /// The only docs that are wanted.
+    pub scope: Option<&'a Bitmap>,
+    pub factors: &'a Factors,
 }
 
 fn keep_least<T: Ord>(heap: &mut BinaryHeap<T>, item: T, count: usize) {
@@ -155,11 +175,11 @@ impl<'a> Search<'a> {
     pub fn run(
         &mut self,
         pages: &dyn Pages,
-        segment: &Segment,
-        lengths: &Lengths,
+        part: Part,
         lists: &[(usize, List)],
         keys: &mut Vec<Key>,
     ) -> Result<()> {
+        let Part { segment, lengths, factors, .. } = part;
         let mut terms = Vec::with_capacity(lists.len());
         for &(at, list) in lists {
             terms.push(Term {
@@ -170,8 +190,10 @@ impl<'a> Search<'a> {
             });
         }
         let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
-        let scores = keys.iter().map(|key| Reverse(key.score().to_bits())).collect();
-        let mut best = Best { heap: BinaryHeap::new(), scores, count: self.wanted.count };
+        let (heap, ranks) = (BinaryHeap::new(), keys.iter().map(|key| key.rank).collect());
+        let mut best =
+            Best { heap, ranks, count: self.wanted.count, factors, worst: u64::MAX, bar: 0.0 };
+        best.raise_bar();
         let ceilings: Vec<u32> =
             terms.iter_mut().map(|term| term.postings.most(0, u32::MAX).0).collect();
         self.counts.fill(0);
@@ -186,13 +208,13 @@ impl<'a> Search<'a> {
                 let shares = terms.iter().zip(&ceilings);
                 let ceiling =
                     shares.map(|(term, &most)| self.scorer.term_score(term.at, most, shortest));
-                if ceiling.sum::<f64>() < best.bar() * SLACK {
+                if ceiling.sum::<f64>() < best.bar {
                     break;
                 }
             }
-            self.find_candidates(&mut terms, window, best.bar() * SLACK)?;
+            self.find_candidates(&mut terms, part, window, best.bar)?;
             for &(doc, bound) in &self.candidates {
-                if bound < best.bar() * SLACK {
+                if bound < best.bar || rank_of(factors.result(bound / SLACK, doc)) > best.worst {
                     continue;
                 }
                 interrupt::check();
@@ -202,39 +224,61 @@ impl<'a> Search<'a> {
                 }
                 let length = lengths.of(doc);
                 let score = self.scorer.score(&self.counts, length);
+                let rank = rank_of(factors.result(score, doc));
                 let is_new = match self.wanted.after {
-                    Some(after) if score == after.score() => {
-                        Key::new(score, length, tids.of(doc)?) > after
+                    Some(after) if rank == after.rank => {
+                        (length, tids.of(doc)?) > (after.length, after.tid)
                     }
-                    after => after.is_none_or(|after| score < after.score()),
+                    after => after.is_none_or(|after| rank > after.rank),
                 };
-                if score >= best.bar() && is_new && liveness.is_live(doc)? {
-                    best.push(score, doc);
+                if score > 0.0 && rank <= best.worst && is_new && liveness.is_live(doc)? {
+                    best.push(rank, doc, score);
                 }
             }
         }
 
-        let bar = best.bar();
         let mut found = best.heap.into_vec();
-        found.retain(|&(score, _)| f64::from_bits(score.0) >= bar);
-        found.sort_unstable_by_key(|&(_, doc)| doc);
-        for (score, doc) in found {
-            keys.push(Key::new(f64::from_bits(score.0), lengths.of(doc), tids.of(doc)?));
+        found.retain(|&(rank, ..)| rank <= best.worst);
+        found.sort_unstable_by_key(|&(_, doc, _)| doc);
+        for (rank, doc, score) in found {
+            keys.push(Key { rank, length: lengths.of(doc), tid: tids.of(doc)?, score });
         }
         Ok(())
     }
 
-    /// Leaves in `candidates` every doc of the window that may score `bar`.
-    fn find_candidates(&mut self, terms: &mut [Term], window: Window, bar: f64) -> Result<()> {
+    /// Leaves in `candidates` every doc of the window that is in scope and may score `bar`.
+    fn find_candidates(
+        &mut self,
+        terms: &mut [Term],
+        part: Part,
+        window: Window,
+        bar: f64,
+    ) -> Result<()> {
         self.candidates.clear();
-        if !self.bound_terms(terms, window, bar)? {
+        let docs = window.low..window.high;
+        let in_scope = part.scope.map(|scope| (scope, scope.count_within(docs.clone())));
+        if in_scope.is_some_and(|(_, count)| count == 0) || !self.bound_terms(terms, window, bar)? {
             return Ok(());
         }
-        let optional = self.choose_optional(terms, bar);
+        let mut optional = self.choose_optional(terms, bar);
         let Some(&(_, optional_bound)) = self.order.get(optional) else {
             return Ok(());
         };
-        self.gather(terms, optional, window, bar - optional_bound)?;
+        let are_few = |&(_, count): &(&Bitmap, u32)| {
+            let postings =
+                self.order[optional..].iter().map(|&(nth, _)| u64::from(terms[nth].postings.df()));
+            u64::from(count) * PROBE_COST
+                < postings.sum::<u64>() * docs.len() as u64 / u64::from(part.segment.entries())
+        };
+        if let Some((scope, _)) = in_scope.filter(are_few) {
+            self.candidates.extend(scope.within(docs).map(|doc| (doc, 0.0)));
+            optional = self.order.len();
+        } else {
+            self.gather(terms, optional, window, bar - optional_bound)?;
+            if let Some(scope) = part.scope {
+                self.candidates.retain(|&(doc, _)| scope.contains(doc));
+            }
+        }
         for &(nth, before) in self.order[..optional].iter().rev() {
             if self.candidates.is_empty() {
                 break;

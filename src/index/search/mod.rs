@@ -1,11 +1,16 @@
 //! Reading an index. Each question is a method of a [`view::View`].
 
+pub mod boost;
 pub mod check;
 pub mod cursor;
 pub mod hidden;
 pub mod matching;
 pub mod maxscore;
 pub mod ranking;
+pub mod rows;
+pub mod scope;
+pub mod scores;
 pub mod statistics;
+pub mod values;
 pub mod view;
 mod vocabulary;

@@ -1,89 +1,118 @@
-//! The ordered scan: every live entry once, best first, computed in growing batches.
+//! The ordered scan: every live entry that passes a filter, once, computed in growing batches.
 //!
-//! The order is (score descending, length, TID). It does not depend on how entries are spread over
-//! segments, so each batch is simply the best entries past the last key, in any later view too.
+//! The order is (rank, length, TID). It does not depend on how entries are spread over segments, so
+//! each batch is simply the first entries past the last key, in any later view too.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use super::matching;
-use super::maxscore::{Key, Search, Wanted};
-use super::view::{Found, View, lists_in};
+use super::boost::{Boost, Factors};
+use super::matching::Match;
+use super::maxscore::{Key, Part, Search, Wanted, rank_of};
+use super::scope::{Filter, Scope};
+use super::scores::Ranker;
+use super::values::{Columns, Entries};
+use super::view::View;
 use crate::index::directory::meta::excuse;
-use crate::index::segment::documents::bisect;
+use crate::index::storage::bits::Bitmap;
 use crate::index::storage::store::Pages;
 use crate::index::{Result, Tid};
-use crate::query::Scorer;
+use crate::interrupt;
 
 const GROWTH: usize = 8;
 /// A batch is at most this large, or a 32nd of the entries, so that a full scan takes few.
 const MAX_BATCH: usize = 1 << 16;
 
+pub enum Order {
+    /// The highest score first, after any boost. Entries that score 0 are left out unless `zeros`.
+    Score { ranker: Rc<Ranker>, boost: Option<Boost>, zeros: bool },
+    /// By the first 8 bytes of an included column's values.
+    Value { column: u8, is_descending: bool, are_nulls_first: bool },
+    /// By TID.
+    Place,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
     pub tid: Tid,
+    /// 0 unless the order is by score.
     pub score: f64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Matches,
-    Zeros,
-    Done,
+    /// It never falls from one hit to the next.
+    pub rank: u64,
 }
 
 pub struct Ranking {
     view: View,
-    /// The terms that weigh something, and their places in the scorer.
-    terms: Vec<Vec<u8>>,
-    places: Vec<usize>,
-    scorer: Scorer,
-    scorer_terms: usize,
-    zeros: bool,
-    phase: Phase,
+    order: Order,
+    filter: Option<Filter>,
+    /// The filter's scope and each part's factors, once they are worked out for the view.
+    scope: Option<Scope>,
+    factors: Vec<Factors>,
     batch_size: usize,
-    /// The last key of the batch before, in this phase.
+    /// The last key given.
     after: Option<Key>,
     batch: std::vec::IntoIter<Key>,
+    is_last_batch: bool,
 }
 
 impl Ranking {
-    /// `terms` are the scorer's, and `expected` is about how many hits will be asked for.
-    /// With `zeros`, the entries that score 0 follow the others, NULLs last.
-    pub fn new(view: View, terms: &[&[u8]], scorer: Scorer, expected: usize, zeros: bool) -> Self {
-        let weighs = |&at: &usize| scorer.term_score(at, 1, 1) > 0.0;
-        let places: Vec<usize> = (0..terms.len()).filter(weighs).collect();
+    /// `expected` is about how many hits will be asked for.
+    pub fn new(view: View, order: Order, filter: Option<Filter>, expected: usize) -> Self {
+        let (batch_size, batch) = (expected.clamp(1, MAX_BATCH), Vec::new().into_iter());
         Self {
             view,
-            terms: places.iter().map(|&at| terms[at].to_vec()).collect(),
-            places,
-            scorer,
-            scorer_terms: terms.len(),
-            zeros,
-            phase: Phase::Matches,
-            batch_size: expected.clamp(1, MAX_BATCH),
+            order,
+            filter,
+            scope: None,
+            factors: Vec::new(),
+            batch_size,
             after: None,
-            batch: Vec::new().into_iter(),
+            batch,
+            is_last_batch: false,
         }
     }
 
-    /// The next entry. If the view has gone stale this takes a new one, whose additions the
-    /// caller's snapshot cannot see and whose losses it could not see either.
-    pub fn next(&mut self, pages: &dyn Pages) -> Result<Option<Hit>> {
-        loop {
-            if let Some(key) = self.batch.next() {
-                return Ok(Some(Hit { tid: key.tid, score: key.score() }));
+    /// From here on, gives only the entries that also pass `filter`.
+    pub fn narrow(&mut self, filter: Filter, expected: usize) {
+        self.filter = Some(Filter::All(self.filter.take().into_iter().chain([filter]).collect()));
+        (self.scope, self.batch, self.is_last_batch) = (None, Vec::new().into_iter(), false);
+        self.batch_size = expected.clamp(1, MAX_BATCH);
+    }
+
+    /// Whether each entry has its place in the order. If not, those that lack one come last.
+    pub fn is_in_order(&mut self, pages: &dyn Pages, columns: &Columns) -> Result<bool> {
+        self.retrying(pages, columns, |ranking, entries| {
+            for part in entries
+                .parts()
+                .filter(|&part| ranking.factors.get(part).is_some_and(Factors::has_unknown))
+            {
+                let mut docs = ranking.docs_of(entries, part);
+                if let Some(segment) = entries.segment(part) {
+                    docs.combine(&segment.dead_docs(pages)?, |wanted, dead| wanted & !dead);
+                }
+                if docs.iter().any(|doc| ranking.factors[part].is_unknown(doc)) {
+                    return Ok(false);
+                }
             }
-            let batch = match self.phase {
-                Phase::Matches => self.best_matches(pages),
-                Phase::Zeros => self.first_zeros(pages),
-                Phase::Done => return Ok(None),
-            };
-            match batch {
-                Ok(batch) => self.start(batch),
-                Err(error) => self.view = excuse(pages, error).and_then(|()| View::take(pages))?,
-            }
+            Ok(true)
+        })
+    }
+
+    /// The next entry.
+    #[inline]
+    pub fn next(&mut self, pages: &dyn Pages, columns: &Columns) -> Result<Option<Hit>> {
+        if self.batch.len() == 0 && !self.is_last_batch {
+            self.refill(pages, columns)?;
         }
+        let key = self.batch.next();
+        self.after = key.or(self.after);
+        Ok(key.map(|key| Hit { tid: key.tid, score: f64::from_bits(key.score), rank: key.rank }))
+    }
+
+    /// How many entries pass the filter, dead ones too, and how many there are. It has given a hit.
+    pub fn selection(&self) -> (u64, u64) {
+        let entries = self.view.info().entries;
+        (self.scope.as_ref().map_or(entries, Scope::count), entries)
     }
 
     /// The entry `distance` after the last one given, if it has been worked out.
@@ -91,96 +120,247 @@ impl Ranking {
         self.batch.as_slice().get(distance - 1).map(|key| key.tid)
     }
 
-    fn start(&mut self, mut batch: Vec<Key>) {
-        batch.sort_unstable();
-        if batch.len() < self.batch_size {
-            let has_more = self.phase == Phase::Matches && self.zeros;
-            (self.phase, self.after) = (if has_more { Phase::Zeros } else { Phase::Done }, None);
-        } else {
-            let entries = self.view.meta.segments.iter().map(|segment| segment.entries() as usize);
-            let most = MAX_BATCH.max(entries.sum::<usize>() / 32);
-            self.batch_size = (self.batch_size * GROWTH).min(most);
-            self.after = batch.last().copied();
+    /// If the view has gone stale this takes a new one, whose additions the caller's snapshot
+    /// cannot see and whose losses it could not see either.
+    fn retrying<T>(
+        &mut self,
+        pages: &dyn Pages,
+        columns: &Columns,
+        work: impl Fn(&Self, Entries) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let view = self.view.clone();
+            let entries = Entries { pages, view: &view, columns };
+            match self.prepare(entries).and_then(|()| work(self, entries)) {
+                Err(error) => self.view = excuse(pages, error).and_then(|()| View::take(pages))?,
+                done => return done,
+            }
+            (self.scope, self.factors) = (None, Vec::new());
         }
-        self.batch = batch.into_iter();
     }
 
-    /// Keeps a batch's worth of `keys`. Returns the worst one if they are that many.
+    fn prepare(&mut self, entries: Entries) -> Result<()> {
+        if self.scope.is_none() {
+            self.scope = self.filter.as_ref().map(|filter| entries.select(filter)).transpose()?;
+        }
+        if let Order::Score { boost, .. } = &mut self.order
+            && self.factors.is_empty()
+        {
+            let factors = |part| {
+                boost.as_mut().map_or(Ok(Factors::none()), |boost| boost.factors(entries, part))
+            };
+            self.factors = entries.parts().map(factors).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    fn refill(&mut self, pages: &dyn Pages, columns: &Columns) -> Result<()> {
+        let mut batch = self.retrying(pages, columns, Self::first_keys)?;
+        self.trim(&mut batch);
+        batch.sort_unstable();
+        self.is_last_batch = batch.len() < self.batch_size;
+        let entries = self.view.meta.segments.iter().map(|segment| segment.entries() as usize);
+        self.batch_size =
+            (self.batch_size * GROWTH).min(MAX_BATCH.max(entries.sum::<usize>() / 32));
+        self.batch = batch.into_iter();
+        Ok(())
+    }
+
+    /// Keeps a batch's worth of `keys`. Returns the last one if they are that many.
     fn trim(&self, keys: &mut Vec<Key>) -> Option<Key> {
-        let worst = (keys.len() >= self.batch_size)
+        let last = (keys.len() >= self.batch_size)
             .then(|| *keys.select_nth_unstable(self.batch_size - 1).1);
         keys.truncate(self.batch_size);
-        worst
+        last
     }
 
-    /// The pending entries past `after` that have some term, or those that have none.
-    fn pending_keys(&self, terms: &[Rc<Found>], matching: bool) -> Vec<Key> {
-        let pending = &self.view.pending;
-        let mut postings = Vec::new();
-        for (&at, found) in self.places.iter().zip(terms) {
-            postings.extend(found.pending.iter().map(|&(nth, count)| (nth, at, count)));
-        }
-        postings.sort();
-        let mut scores = vec![None; pending.entries.len()];
-        let mut counts = vec![0; self.scorer_terms];
-        for same_entry in postings.chunk_by(|a, b| a.0 == b.0) {
-            counts.fill(0);
-            same_entry.iter().for_each(|&(_, at, count)| counts[at] = count);
-            let nth = same_entry[0].0;
-            scores[nth] = Some(self.scorer.score(&counts, pending.entries[nth].length));
-        }
-        let keys = (pending.entries.iter().zip(scores))
-            .filter(|(_, score)| score.is_some() == matching)
-            .map(|(entry, score)| Key::new(score.unwrap_or(0.0), entry.length, entry.tid));
-        keys.filter(|&key| Some(key) > self.after).collect()
+    /// The docs of a part that pass the filter.
+    fn docs_of(&self, entries: Entries, part: usize) -> Bitmap {
+        let all = || Bitmap::new(entries.size(part)).inverted(entries.size(part));
+        self.scope.as_ref().map_or_else(all, |scope| scope.0[part].clone())
     }
 
-    fn best_matches(&self, pages: &dyn Pages) -> Result<Vec<Key>> {
-        let terms = self.view.find(pages, &self.terms)?;
-        let mut best = self.pending_keys(&terms, true);
-        let mut segments: Vec<_> = self.view.meta.segments.iter().enumerate().collect();
+    /// At least the keys of the next batch.
+    fn first_keys(&self, entries: Entries) -> Result<Vec<Key>> {
+        let mut keys = Vec::new();
+        match self.order {
+            Order::Score { ref ranker, zeros, .. } => {
+                self.add_matches(entries, ranker, &mut keys)?;
+                if zeros {
+                    self.add_zeros(entries, ranker, &mut keys)?;
+                }
+            }
+            Order::Value { column, is_descending, are_nulls_first } => {
+                for part in entries.parts() {
+                    let column = entries.column(part, column)?;
+                    let rank = |doc: u32| {
+                        let of_null = if are_nulls_first { 0 } else { u64::MAX };
+                        Some(column.values.get(column.ids[doc as usize]).map_or(of_null, |value| {
+                            prefix(value) ^ if is_descending { u64::MAX } else { 0 }
+                        }))
+                    };
+                    self.add_each(
+                        entries,
+                        part,
+                        &self.docs_of(entries, part),
+                        None,
+                        rank,
+                        &mut keys,
+                    )?;
+                }
+            }
+            Order::Place => {
+                for part in entries.parts() {
+                    self.add_each(
+                        entries,
+                        part,
+                        &self.docs_of(entries, part),
+                        None,
+                        |_| None,
+                        &mut keys,
+                    )?;
+                }
+            }
+        }
+        Ok(keys)
+    }
+
+    fn add_matches(&self, entries: Entries, ranker: &Ranker, keys: &mut Vec<Key>) -> Result<()> {
+        let is_past_matches =
+            |after: Key| after.score == 0 && matches!(self.order, Order::Score { boost: None, .. });
+        if self.after.is_some_and(is_past_matches) {
+            return Ok(());
+        }
+        let Entries { pages, view, .. } = entries;
+        let (terms, pending) = (view.find(pages, &ranker.terms)?, entries.parts().end - 1);
+        let scope = |part: usize| self.scope.as_ref().map(|scope| &scope.0[part]);
+        for ((entry, score), doc) in
+            view.pending.entries.iter().zip(ranker.pending_scores(view, &terms)).zip(0..)
+        {
+            if score > 0.0 && scope(pending).is_none_or(|scope| scope.contains(doc)) {
+                let rank = rank_of(self.factors[pending].result(score, doc));
+                let key =
+                    Key { rank, length: entry.length, tid: entry.tid, score: score.to_bits() };
+                keys.extend(Some(key).filter(|&key| Some(key) > self.after));
+            }
+        }
+        let mut segments: Vec<_> = view.meta.segments.iter().enumerate().collect();
         // The largest comes first, as it likely sets the highest bar for the rest.
         segments.sort_by_key(|(_, segment)| Reverse(segment.entries()));
         let wanted = Wanted { count: self.batch_size, after: self.after };
-        let mut search = Search::new(&self.scorer, self.scorer_terms, wanted);
+        let mut search = Search::new(&ranker.scorer, ranker.scorer_terms, wanted);
         for (nth, segment) in segments {
-            let lists = self.places.iter().zip(&terms);
+            let lists = ranker.places.iter().zip(&terms);
             let lists: Vec<_> =
                 lists.filter_map(|(&at, found)| Some((at, found.lists[nth]?))).collect();
-            if !lists.is_empty() {
-                self.trim(&mut best);
-                search.run(pages, segment, self.view.lengths(pages, nth)?, &lists, &mut best)?;
+            if !lists.is_empty()
+                && scope(nth).is_none_or(|scope| scope.has_any_within(0..segment.entries()))
+            {
+                self.trim(keys);
+                let part = Part {
+                    segment,
+                    lengths: view.lengths(pages, nth)?,
+                    scope: scope(nth),
+                    factors: &self.factors[nth],
+                };
+                search.run(pages, part, &lists, keys)?;
             }
         }
-        self.trim(&mut best);
-        Ok(best)
+        Ok(())
     }
 
-    fn first_zeros(&self, pages: &dyn Pages) -> Result<Vec<Key>> {
-        let terms = self.view.find(pages, &self.terms)?;
-        let mut first = self.pending_keys(&terms, false);
-        for (nth, segment) in self.view.meta.segments.iter().enumerate() {
-            let worst = self.trim(&mut first);
-            let lengths = self.view.lengths(pages, nth)?;
-            let matches = matching::union(pages, segment, &lists_in(nth, &terms))?;
-            let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
-            let mut key = |doc| Ok(Key::new(0.0, lengths.of(doc), tids.of(doc)?));
-            let start = match self.after {
-                Some(after) => bisect(0, segment.entries(), |doc| Ok(key(doc)? <= after))?,
-                None => 0,
+    fn add_zeros(&self, entries: Entries, ranker: &Ranker, keys: &mut Vec<Key>) -> Result<()> {
+        let mut matches = None;
+        for (part, factors) in self.factors.iter().enumerate() {
+            let least = rank_of(factors.of_zero);
+            if self.trim(keys).is_some_and(|last| last.rank < least) {
+                continue;
+            }
+            let matches = match &matches {
+                Some(matches) => matches,
+                None => matches.insert(entries.with_terms(&ranker.terms, Match::Any)?),
             };
-            let enough = first.len() + self.batch_size;
-            for doc in (start..segment.entries()).filter(|&doc| !matches.contains(doc)) {
-                let key = key(doc)?;
-                if first.len() == enough || worst.is_some_and(|worst| key > worst) {
+            let mut docs = self.docs_of(entries, part);
+            docs.combine(&matches.0[part], |wanted, matches| wanted & !matches);
+            self.add_each(
+                entries,
+                part,
+                &docs,
+                Some(least),
+                |doc| Some(rank_of(factors.result(0.0, doc))),
+                keys,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Adds those of a part's `docs` that may be in the next batch. None has a rank below `least`,
+    /// and one that is given none has that of its TID.
+    #[inline]
+    fn add_each(
+        &self,
+        entries: Entries,
+        part: usize,
+        docs: &Bitmap,
+        least: Option<u64>,
+        rank_of: impl Fn(u32) -> Option<u64>,
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
+        let key = |rank: Option<u64>, length, tid: Tid| match rank {
+            Some(rank) => Key { rank, length, tid, score: 0 },
+            None => Key { rank: tid.0, length: 0, tid, score: 0 },
+        };
+        let Some(segment) = entries.segment(part) else {
+            let pending = docs.iter().map(|doc| (doc, &entries.view.pending.entries[doc as usize]));
+            let pending = pending.map(|(doc, entry)| key(rank_of(doc), entry.length, entry.tid));
+            keys.extend(pending.filter(|&key| self.is_new(key)));
+            return Ok(());
+        };
+        let lengths = entries.view.lengths(entries.pages, part)?;
+        let (mut tids, mut liveness) =
+            (segment.tids(entries.pages), segment.liveness(entries.pages));
+        let (mut last, first) = (
+            self.trim(keys),
+            self.after.unwrap_or(Key { rank: 0, length: 0, tid: Tid(0), score: 0 }),
+        );
+        let shortest = lengths.below(first.length.into());
+        for (step, doc) in docs.iter().enumerate() {
+            interrupt::check_every(step);
+            let rank = rank_of(doc);
+            let is_out = |rank: u64| {
+                (rank, doc) < (first.rank, shortest) || last.is_some_and(|last| rank > last.rank)
+            };
+            if rank.is_some_and(is_out) {
+                continue;
+            }
+            let key = key(rank, rank.map_or(0, |_| lengths.of(doc)), tids.of(doc)?);
+            if last.is_some_and(|last| key > last) {
+                // Docs are in the order of (length, TID), so no later one can do better.
+                if rank.is_some() && rank == least {
                     break;
                 }
-                if liveness.is_live(doc)? && Some(key) > self.after {
-                    first.push(key);
+            } else if self.is_new(key) && liveness.is_live(doc)? {
+                keys.push(key);
+                if keys.len() >= 2 * self.batch_size {
+                    last = self.trim(keys);
                 }
             }
         }
-        self.trim(&mut first);
-        Ok(first)
+        Ok(())
     }
+
+    #[inline]
+    fn is_new(&self, key: Key) -> bool {
+        Some(key) > self.after
+    }
+}
+
+/// A value's first 8 bytes, as a number in the same order.
+#[inline]
+fn prefix(value: &[u8]) -> u64 {
+    let whole = value
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| value.get(at).copied().unwrap_or(0)));
+    u64::from_be_bytes(whole)
 }

@@ -5,6 +5,9 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use foldhash::HashMap;
+
+use super::values::Column;
 use crate::budget::Footprint;
 use crate::index::directory::meta::{Meta, retrying};
 use crate::index::directory::pending::Pending;
@@ -30,6 +33,8 @@ struct Memo {
     terms: RefCell<Vec<(Vec<u8>, Rc<Found>)>>,
     /// By segment.
     lengths: Vec<OnceCell<Lengths>>,
+    /// The included columns of the pending entries.
+    columns: RefCell<HashMap<u8, Column>>,
 }
 
 /// Where a term occurs in a view.
@@ -66,7 +71,11 @@ impl View {
             Ok(Self {
                 meta: meta.into(),
                 pending,
-                memo: Rc::new(Memo { terms: RefCell::default(), lengths }),
+                memo: Rc::new(Memo {
+                    terms: RefCell::default(),
+                    lengths,
+                    columns: RefCell::default(),
+                }),
             })
         })
     }
@@ -191,6 +200,22 @@ impl View {
         }
         kept.push((term.to_vec(), Rc::clone(&found)));
         Ok(found)
+    }
+
+    pub(super) fn remember_column(
+        &self,
+        column: u8,
+        read: impl FnOnce() -> Result<Column>,
+    ) -> Result<Column> {
+        let kept = self.memo.columns.borrow().get(&column).cloned();
+        let found = kept.map_or_else(read, Ok)?;
+        self.memo.columns.borrow_mut().insert(column, found.clone());
+        Ok(found)
+    }
+
+    /// Whether both are one view, so that a scope of one is a scope of the other.
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.memo, &other.memo)
     }
 
     /// How many of `terms` each pending entry has.

@@ -7,8 +7,8 @@ use allocator_api2::alloc::Allocator;
 
 use super::statistics::{UNSOUND, Visible};
 use crate::index::segment::dictionary::List;
+use crate::index::segment::keys;
 use crate::index::segment::postings::Postings;
-use crate::index::segment::spelling;
 use crate::index::segment::union::Union;
 use crate::index::storage::bits::Bitmap;
 use crate::index::{Result, ensure};
@@ -32,16 +32,16 @@ impl Counts {
     }
 }
 
-/// A segment that has dead or hidden docs.
+/// A segment with docs that do not count.
 struct Masked<'a> {
     postings: Postings<'a>,
-    docs: &'a Bitmap,
+    docs: Bitmap,
     /// The first of them: all, if they are so few that any list is worth searching for each.
     listed: Vec<u32>,
 }
 
 impl Masked<'_> {
-    /// Takes the list's dead and hidden postings out of `counts`.
+    /// Takes the postings of those docs out of `counts`.
     fn subtract(&mut self, list: List, counts: &mut Counts) -> Result<()> {
         let mut masked = Counts::default();
         self.postings.open(list)?;
@@ -81,7 +81,7 @@ impl<A: Allocator> Gatherer<A> {
         let is_sound = counts.df <= self.totals.docs
             && (counts.df..=self.totals.length).contains(&counts.occurrences);
         ensure(is_sound, UNSOUND)?;
-        if let Some(spelling) = spelling::of(&self.term, key) {
+        if let Some(spelling) = keys::spelling_of(&self.term, key) {
             self.letters.extend_from_slice(spelling);
             self.spellings.push((self.letters.len(), counts.occurrences));
         } else {
@@ -132,7 +132,7 @@ impl Visible<'_> {
     pub fn commonest(&mut self, top: usize) -> Result<Vec<(u32, Vec<u8>)>> {
         let (mut best, mut feature, mut least_df) = (BinaryHeap::new(), 0_u32, 0);
         self.each_key(None, |key, Counts { df, .. }| {
-            let is_term = !spelling::is_key(key);
+            let is_term = keys::is_term(key);
             feature = feature.saturating_add(is_term.into());
             if df > least_df && is_term {
                 best.push((Reverse(df), feature, key.to_vec()));
@@ -152,8 +152,10 @@ impl Visible<'_> {
         only: Option<&[u8]>,
         mut visit: impl FnMut(&[u8], Counts) -> Result<()>,
     ) -> Result<()> {
-        let is_wanted =
-            |key: &[u8]| only.is_none_or(|term| key == term || spelling::of(term, key).is_some());
+        let is_wanted = |key: &[u8]| match only {
+            Some(term) => key == term || keys::spelling_of(term, key).is_some(),
+            None => !keys::is_value(key),
+        };
         let mut cells = Vec::new();
         self.each_pending(only, |key, count| cells.extend(is_wanted(key).then_some((key, count))))?;
         cells.sort_unstable();
@@ -164,16 +166,13 @@ impl Visible<'_> {
         let mut pending =
             cells.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, sum(same))).peekable();
 
-        let (pages, segments) = (self.pages, &self.view.meta.segments);
+        let (pages, segments) = (self.entries.pages, &self.entries.view.meta.segments);
         let mut masked = Vec::with_capacity(segments.len());
-        for (segment, mask) in segments.iter().zip(&mut self.masks) {
-            let first = |docs: &Bitmap| {
-                docs.iter().take(1 + segment.entries() as usize / PROBE_COST).collect()
-            };
-            masked.push(mask.docs(pages, segment)?.map(|docs| Masked {
+        for (nth, segment) in segments.iter().enumerate() {
+            masked.push(self.left_out(nth)?.map(|docs| Masked {
                 postings: segment.cursor(pages),
+                listed: docs.iter().take(1 + segment.entries() as usize / PROBE_COST).collect(),
                 docs,
-                listed: first(docs),
             }));
         }
         let mut terms = Union::new(pages, segments, only.unwrap_or_default())?;

@@ -158,6 +158,20 @@ impl Block {
         }
     }
 
+    /// Adds the docs to a set that has room for them.
+    #[inline]
+    pub fn add_to(&self, set: &mut Bitmap) {
+        if self.is_bitmap {
+            let bytes = (self.origin as usize / 8..).step_by(8);
+            self.words[..self.len]
+                .iter()
+                .zip(bytes)
+                .for_each(|(&word, byte)| set.insert_word(byte, word));
+        } else {
+            self.docs[..self.len].iter().for_each(|&doc| set.insert(doc));
+        }
+    }
+
     /// Visits the postings from `low`, which is not past the last, up to `high`.
     #[inline]
     pub fn for_each(&self, low: u32, high: u32, visit: &mut impl FnMut(u32, u32)) {

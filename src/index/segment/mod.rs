@@ -7,9 +7,9 @@ mod block;
 pub mod column;
 pub mod dictionary;
 pub mod documents;
+pub mod keys;
 pub mod postings;
 pub mod sections;
-pub mod spelling;
 pub mod union;
 
 use self::column::Column;

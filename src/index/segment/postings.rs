@@ -261,10 +261,18 @@ impl<'a> Postings<'a> {
 
     /// How many of the docs are in `set`.
     pub fn overlap(&mut self, set: &Bitmap) -> Result<u32> {
-        let mut overlap = 0;
+        let (mut overlap, mut start) = (0, 0);
         for at in 0..self.skips.len() {
-            overlap += self.load(at)?.overlap(set);
+            let end = self.skips[at].last + 1;
+            if set.has_any_within(std::mem::replace(&mut start, end)..end) {
+                overlap += self.load(at)?.overlap(set);
+            }
         }
         Ok(overlap)
+    }
+
+    /// Adds the docs to a set that has room for them.
+    pub fn insert_into(&mut self, set: &mut Bitmap) -> Result<()> {
+        (0..self.skips.len()).try_for_each(|at| self.load(at).map(|block| block.add_to(set)))
     }
 }

@@ -1,5 +1,7 @@
 //! Fields of up to 56 bits packed end to end, and bitmaps. Both fill a byte from its lowest bit.
 
+use std::ops::Range;
+
 use super::codec::fixed;
 
 /// The bits that `value` needs.
@@ -72,8 +74,59 @@ impl Bitmap {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {
-        let starts = (0..self.0.len()).step_by(8);
-        starts.flat_map(|byte| ones(self.word_at(byte)).map(move |bit| byte as u32 * 8 + bit))
+        self.within(0..self.0.len() as u32 * 8)
+    }
+
+    /// Its words over `range`, each with the integer of its first bit.
+    #[inline]
+    fn words(&self, range: Range<u32>) -> impl Iterator<Item = (u32, u64)> {
+        (range.start / 64..range.end.div_ceil(64)).map(move |word| {
+            let (first, all) = (word * 64, u64::MAX);
+            let from_start = all << range.start.saturating_sub(first);
+            let to_end = all >> (first + 64).saturating_sub(range.end);
+            (first, self.word_at(first as usize / 8) & from_start & to_end)
+        })
+    }
+
+    #[inline]
+    pub fn within(&self, range: Range<u32>) -> impl Iterator<Item = u32> {
+        self.words(range).flat_map(|(first, word)| ones(word).map(move |bit| first + bit))
+    }
+
+    #[inline]
+    pub fn count_within(&self, range: Range<u32>) -> u32 {
+        self.words(range).map(|(_, word)| word.count_ones()).sum()
+    }
+
+    #[inline]
+    pub fn has_any_within(&self, range: Range<u32>) -> bool {
+        self.words(range).any(|(_, word)| word != 0)
+    }
+
+    /// Adds the 64 bits that start at `byte`. Those past the end must be zeros.
+    #[inline]
+    pub fn insert_word(&mut self, byte: usize, word: u64) {
+        match self.0[byte..].first_chunk_mut() {
+            Some(old) => *old = (u64::from_le_bytes(*old) | word).to_le_bytes(),
+            None => {
+                self.0[byte..].iter_mut().zip(word.to_le_bytes()).for_each(|(old, new)| *old |= new)
+            }
+        }
+    }
+
+    /// Makes each byte what `combine` gives for it and that of `other`, as far as both go.
+    #[inline]
+    pub fn combine(&mut self, other: &Self, combine: impl Fn(u8, u8) -> u8) {
+        self.0.iter_mut().zip(&other.0).for_each(|(own, &other)| *own = combine(*own, other));
+    }
+
+    /// The integers below `size` that it lacks. It was made with that room.
+    pub fn inverted(mut self, size: u32) -> Self {
+        self.0.iter_mut().for_each(|byte| *byte = !*byte);
+        if let Some(last) = self.0.last_mut() {
+            *last &= u8::MAX >> (size.wrapping_neg() % 8);
+        }
+        self
     }
 }
 

@@ -10,7 +10,9 @@ use crate::model::{Frequencies, Totals};
 
 /// An index with dead entries, pending pages and a paused merge.
 fn busy_index() -> (Table, MemoryPages) {
-    let (mut table, pages) = Table::indexed(1, 900, 128, MEMORY);
+    let mut table = Table::new(1);
+    table.includes = true;
+    let (mut table, pages) = table.with_rows(900, Random::doc, 128, MEMORY);
     table.flip(12);
     table.vacuum(&pages);
     while !info(&pages).merging {
@@ -30,17 +32,28 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
         totals: Totals { docs: 100, length: 500, pruned: false },
         doc_freqs: vec![9; terms.len()],
     };
-    let mut ranking =
-        Ranking::new(view.clone(), &terms, scorer(&query, "bm25", &figures), 200, true);
+    let (columns, scorer) = (&Columns::default(), scorer(&query, "bm25", &figures));
+    let (entries, ranker) =
+        (Entries { pages, view: &view, columns }, Ranker::new(&terms, scorer.clone()));
     let mut outcomes = vec![
         view.estimate(pages, &terms).map(drop),
-        view.matching(pages, &terms, Match::Any, &mut |_| ()),
-        view.matching(pages, &terms, Match::All, &mut |_| ()),
-        drain(&mut ranking, pages, usize::MAX).map(drop),
+        entries.matching(&table::terms_filter(&query, Match::Any), &mut |_| ()),
+        entries.matching(&table::terms_filter(&query, Match::All), &mut |_| ()),
+        drain(&mut by_score(&view, &query, scorer.clone(), true, 200), pages, usize::MAX).map(drop),
+        Scores::new(entries, &ranker)
+            .and_then(|mut scores| (0..40).try_for_each(|block| scores.turn_to(pages, block))),
         view.check(pages, &mut |_, _| ()),
         label(pages).map(drop),
     ];
-    match Visible::new(pages, &view, &mut hidden) {
+    if table.includes {
+        let (filter, order) =
+            (filters::random_filter(table, 2), filters::random_order(table, &query, &scorer));
+        outcomes.push(
+            drain(&mut Ranking::new(view.clone(), order.0, Some(filter.0), 200), pages, usize::MAX)
+                .map(drop),
+        );
+    }
+    match Visible::new(entries, &mut hidden) {
         Ok(mut visible) => outcomes.extend([
             visible.frequencies(&terms).map(drop),
             visible.count_with_all(&terms[..terms.len().min(2)]).map(drop),
@@ -57,7 +70,7 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
             Inserter::default().insert(
                 pages,
                 Tid::new(9999, 1),
-                Some("w0"),
+                Row { doc: Some("w0"), values: &table.values(Tid::new(9999, 1)) },
                 &table.analyzer,
                 MEMORY,
             ),

@@ -2,6 +2,7 @@
 
 mod damage;
 mod faults;
+mod filters;
 mod memory;
 mod room;
 mod table;
@@ -9,7 +10,7 @@ mod table;
 use proptest::prelude::*;
 
 use self::memory::MemoryPages;
-use self::table::{MEMORY, Random, Table, drain, info, scorer};
+use self::table::{MEMORY, Random, Table, by_score, drain, info, scorer};
 use super::storage::codec::checksum;
 use super::*;
 use crate::analysis::Analyzer;
@@ -88,8 +89,8 @@ fn remembered_frequencies_follow_small_and_large_changes() {
             table.vacuum(&pages);
         }
         let view = View::take(&pages).unwrap();
-        let found =
-            Visible::new(&pages, &view, &mut table.hidden).unwrap().frequencies(&query.keys());
+        let entries = Entries { pages: &pages, view: &view, columns: &table.columns };
+        let found = Visible::new(entries, &mut table.hidden).unwrap().frequencies(&query.keys());
         assert_eq!(found.unwrap(), table.statistics(&query));
     }
 }
@@ -128,7 +129,7 @@ fn a_scan_goes_on_after_its_pages_are_reused() {
         let scorer = scorer(&query, "bm25", &table.statistics(&query));
         let mut expected = table.ranking(&query, &scorer);
         let view = View::take(&pages).unwrap();
-        let mut ranking = Ranking::new(view.clone(), &query.keys(), scorer, 1, true);
+        let mut ranking = by_score(&view, &query, scorer, true, 1);
         let mut hits = drain(&mut ranking, &pages, taken).unwrap();
 
         let mut unseen = table.invisible.clone();
@@ -140,8 +141,8 @@ fn a_scan_goes_on_after_its_pages_are_reused() {
         assert!(matches!(view.check(&pages, &mut |_, _| ()), Err(Error::Reused(_))));
 
         hits.extend(drain(&mut ranking, &pages, usize::MAX).unwrap());
-        hits.retain(|hit| !unseen.contains(&hit.tid));
-        expected.retain(|hit| !unseen.contains(&hit.tid));
+        hits.retain(|hit| !unseen.contains(&hit.0));
+        expected.retain(|hit| !unseen.contains(&hit.0));
         assert_eq!(hits, expected);
     }
 }

@@ -49,7 +49,7 @@ proptest! {
             // An insert may fail after it has added its entry, whose row is then a dead one.
             let refusal = loop {
                 let (tid, doc) = (table.free_tid(), table.random.doc());
-                let result = Inserter::default().insert(&pages, tid, doc.as_deref(), &table.analyzer, MEMORY);
+                let result = Inserter::default().insert(&pages, tid, Row { doc: doc.as_deref(), values: &[] }, &table.analyzer, MEMORY);
                 if info(&pages).entries > table.rows.len() as u64 {
                     table.rows.insert(tid, doc);
                 }

@@ -69,6 +69,9 @@ impl Random {
 pub struct Table {
     pub analyzer: Analyzer,
     pub format: Format,
+    /// Whether the index includes the [`Self::values`] of each row.
+    pub includes: bool,
+    pub columns: Columns,
     pub rows: BTreeMap<Tid, Option<String>>,
     /// The rows that the snapshot cannot see, and the index's record of them.
     pub invisible: BTreeSet<Tid>,
@@ -84,6 +87,8 @@ impl Table {
         Self {
             analyzer: Analyzer::parse("whitespace").unwrap(),
             format: Format::default(),
+            includes: false,
+            columns: Columns::default(),
             rows: BTreeMap::new(),
             invisible: BTreeSet::new(),
             hidden: Hidden::default(),
@@ -121,10 +126,23 @@ impl Table {
         let mut rows: Vec<_> = self.rows.iter().map(|row| (self.random.below(9), row)).collect();
         rows.sort();
         for (_, (&tid, doc)) in rows {
-            builder.add(tid, doc.as_deref(), &self.analyzer).unwrap();
+            builder
+                .add(tid, Row { doc: doc.as_deref(), values: &self.values(tid) }, &self.analyzer)
+                .unwrap();
         }
         builder.finish().unwrap();
         pages
+    }
+
+    /// Two columns that follow from the TID: one of a few values and NULL, and one of many.
+    pub fn values(&self, tid: Tid) -> Vec<Option<Vec<u8>>> {
+        let mut random = Random(u64::from(tid.block()) << 16 | u64::from(tid.offset()));
+        let few = random.below(6).checked_sub(1).map(|number| vec![number as u8]);
+        if self.includes {
+            vec![few, Some(random.below(500).to_be_bytes().to_vec())]
+        } else {
+            Vec::new()
+        }
     }
 
     /// TIDs are dense enough to be reused, and a few are as large as they come.
@@ -144,7 +162,10 @@ impl Table {
     }
 
     pub fn insert_at(&mut self, pages: &MemoryPages, tid: Tid, doc: Option<String>) {
-        self.inserter.insert(pages, tid, doc.as_deref(), &self.analyzer, MEMORY).unwrap();
+        let values = &self.values(tid);
+        self.inserter
+            .insert(pages, tid, Row { doc: doc.as_deref(), values }, &self.analyzer, MEMORY)
+            .unwrap();
         self.rows.insert(tid, doc);
     }
 
@@ -200,7 +221,7 @@ impl Table {
     }
 
     /// Each row with its length and its counts of the query's terms.
-    fn counted(&self, query: &Query) -> Vec<(Tid, Option<u32>, Vec<u32>)> {
+    pub fn counted(&self, query: &Query) -> Vec<(Tid, Option<u32>, Vec<u32>)> {
         let count = |(&tid, doc): (&Tid, &Option<String>)| {
             let words = || doc.iter().flat_map(|doc| doc.split_whitespace());
             let counts = query
@@ -223,15 +244,15 @@ impl Table {
         }
     }
 
-    pub fn ranking(&self, query: &Query, scorer: &Scorer) -> Vec<Hit> {
+    /// Each row's TID and score, in the index's order.
+    pub fn ranking(&self, query: &Query, scorer: &Scorer) -> Vec<(Tid, f64)> {
         let mut rows = self.counted(query);
         rows.sort_by_key(|row| (row.1.is_none(), row.1));
-        let hit = |(tid, length, counts): (Tid, Option<u32>, Vec<u32>)| Hit {
-            tid,
-            score: scorer.score(&counts, length.unwrap_or(0)),
+        let hit = |(tid, length, counts): (Tid, Option<u32>, Vec<u32>)| {
+            (tid, scorer.score(&counts, length.unwrap_or(0)))
         };
-        let mut hits: Vec<Hit> = rows.into_iter().map(hit).collect();
-        hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+        let mut hits: Vec<_> = rows.into_iter().map(hit).collect();
+        hits.sort_by(|a, b| b.1.total_cmp(&a.1));
         hits
     }
 
@@ -248,7 +269,9 @@ impl Table {
         rows.flat_map(|(_, doc)| doc)
             .for_each(|doc| counter.add(Document::Text(&self.analyzer, doc)));
         let (counted, view) = (counter.finish(Global).unwrap(), View::take(pages).unwrap());
-        let mut visible = Visible::new(pages, &view, &mut self.hidden).unwrap();
+        let mut visible =
+            Visible::new(Entries { pages, view: &view, columns: &self.columns }, &mut self.hidden)
+                .unwrap();
         assert!(visible.model(spec, None, Global).unwrap().unwrap() == counted);
 
         let counted = Model::open(&counted).unwrap();
@@ -267,7 +290,14 @@ impl Table {
     /// Checks the index's structure, and that it has each row's terms.
     pub fn compare_entries(&self, pages: &MemoryPages) {
         let digest = |(&tid, doc): (&Tid, &Option<String>)| {
-            (tid, Digest::of(doc.as_deref(), &self.analyzer, self.format))
+            (
+                tid,
+                Digest::of(
+                    Row { doc: doc.as_deref(), values: &self.values(tid) },
+                    &self.analyzer,
+                    self.format,
+                ),
+            )
         };
         assert_eq!(entries(pages).unwrap(), self.rows.iter().map(digest).collect::<Vec<_>>());
     }
@@ -280,7 +310,11 @@ impl Table {
         for weighting in ["classic", "bm25", "spark", r#"{"preset": "spark", "tf": "binary"}"#] {
             let query = self.query();
             let terms = query.keys();
-            let mut visible = Visible::new(pages, &view, &mut self.hidden).unwrap();
+            let mut visible = Visible::new(
+                Entries { pages, view: &view, columns: &self.columns },
+                &mut self.hidden,
+            )
+            .unwrap();
             let statistics = visible.frequencies(&terms).unwrap();
             let with_all = visible.count_with_all(&terms).unwrap();
             assert_eq!(statistics, self.statistics(&query));
@@ -288,9 +322,9 @@ impl Table {
             let scorer = scorer(&query, weighting, &statistics);
             let mut expected = self.ranking(&query, &scorer);
             let zeros = self.random.below(2) == 0;
-            expected.retain(|hit| zeros || hit.score > 0.0);
+            expected.retain(|hit| zeros || hit.1 > 0.0);
             let mut ranking =
-                Ranking::new(view.clone(), &terms, scorer, self.random.below(20) as usize, zeros);
+                by_score(&view, &query, scorer, zeros, self.random.below(20) as usize);
             assert_eq!(drain(&mut ranking, pages, usize::MAX).unwrap(), expected);
 
             let rows = self.counted(&query);
@@ -299,7 +333,11 @@ impl Table {
             assert_eq!(with_all, has_all.count() as u64);
             for (mode, needed) in [(Match::Any, 1), (Match::All, terms.len())] {
                 let mut found = Vec::new();
-                view.matching(pages, &terms, mode, &mut |tids| found.extend_from_slice(tids))
+                let entries = Entries { pages, view: &view, columns: &self.columns };
+                entries
+                    .matching(&terms_filter(&query, mode), &mut |tids| {
+                        found.extend_from_slice(tids)
+                    })
                     .unwrap();
                 found.sort();
                 let matches = rows
@@ -320,8 +358,26 @@ pub fn scorer(query: &Query, weighting: &str, frequencies: &Frequencies) -> Scor
     Scorer::new(query, Weighting::parse(weighting).unwrap(), frequencies)
 }
 
-pub fn drain(ranking: &mut Ranking, pages: &MemoryPages, most: usize) -> Result<Vec<Hit>> {
-    std::iter::from_fn(|| ranking.next(pages).transpose()).take(most).collect()
+pub fn terms_filter(query: &Query, mode: Match) -> Filter {
+    Filter::Terms(query.keys().into_iter().map(<[u8]>::to_vec).collect(), mode)
+}
+
+pub fn by_score(
+    view: &View,
+    query: &Query,
+    scorer: Scorer,
+    zeros: bool,
+    expected: usize,
+) -> Ranking {
+    let order =
+        Order::Score { ranker: Ranker::new(&query.keys(), scorer).into(), boost: None, zeros };
+    Ranking::new(view.clone(), order, None, expected)
+}
+
+pub fn drain(ranking: &mut Ranking, pages: &MemoryPages, most: usize) -> Result<Vec<(Tid, f64)>> {
+    let columns = Columns::default();
+    let hits = std::iter::from_fn(|| ranking.next(pages, &columns).transpose());
+    hits.take(most).map(|hit| hit.map(|hit| (hit.tid, hit.score))).collect()
 }
 
 /// What the check reports, in TID order.

@@ -10,9 +10,9 @@ use crate::index::segment::dictionary::DictionaryWriter;
 use crate::index::segment::documents::{DocumentsWriter, TidRange};
 use crate::index::segment::postings::PostingsWriter;
 use crate::index::segment::sections::{Kind, Sections};
-use crate::index::segment::{Segment, spelling};
+use crate::index::segment::{Segment, keys};
 use crate::index::storage::blob::{Blob, Space, Writer};
-use crate::index::{Error, Format, NULL_LENGTH, Result, Tid};
+use crate::index::{Error, Format, NULL_LENGTH, Result, Row, Tid};
 use crate::interrupt;
 use crate::terms::{Term, TermTable};
 
@@ -42,7 +42,7 @@ pub struct Batch {
     terms: TermTable<Seen>,
     cells: Vec<u32>,
     entries: Vec<Entry>,
-    /// Where a spelling's key is made.
+    /// Where the keys that are not terms are made.
     key: Vec<u8>,
 }
 
@@ -69,24 +69,14 @@ impl Batch {
             || self.cells.len() >= 1 << 30
     }
 
-    pub fn add(
-        &mut self,
-        tid: Tid,
-        doc: Option<&str>,
-        analyzer: &Analyzer,
-        format: Format,
-    ) -> Result<()> {
-        let Some(doc) = doc else {
-            self.end_entry(tid, NULL_LENGTH);
-            return Ok(());
-        };
+    pub fn add(&mut self, tid: Tid, row: Row, analyzer: &Analyzer, format: Format) -> Result<()> {
         let start = self.cells.len() as u32;
         let mut length = 0_u64;
         let mut buffer = std::mem::take(&mut self.key);
-        spelling::keys(
+        keys::of_row(
+            row,
             analyzer,
             format,
-            doc,
             &mut buffer,
             #[inline(always)]
             |key, is_term| {
@@ -98,7 +88,7 @@ impl Batch {
         if length >= NULL_LENGTH.into() {
             return Err(Error::Limit("a document has too many terms"));
         }
-        self.end_entry(tid, length as u32);
+        self.end_entry(tid, if row.doc.is_some() { length as u32 } else { NULL_LENGTH });
         Ok(())
     }
 
@@ -176,7 +166,7 @@ impl Batch {
         let mut distinct_terms = vec![0; self.len()];
         for id in self.terms.sorted_ids() {
             let (term, size) = (self.terms.term(id), self.terms.value(id).cells);
-            let is_term = u32::from(!spelling::is_key(&term));
+            let is_term = u32::from(keys::is_term(&term));
             let mut push = |doc: u32, count| {
                 distinct_terms[doc as usize] += is_term;
                 postings.push(&mut out, doc, count)

@@ -11,7 +11,7 @@ use crate::index::directory::meta::Meta;
 use crate::index::segment::Segment;
 use crate::index::storage::blob::{Blob, NewFile, Space};
 use crate::index::storage::store::Pages;
-use crate::index::{Format, Result, Tid};
+use crate::index::{Format, Result, Row, Tid};
 
 pub struct Builder<'a> {
     pages: &'a dyn Pages,
@@ -51,13 +51,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds an entry. They may come in any order.
-    pub fn add(&mut self, tid: Tid, doc: Option<&str>, analyzer: &Analyzer) -> Result<()> {
+    pub fn add(&mut self, tid: Tid, row: Row, analyzer: &Analyzer) -> Result<()> {
         // The rest is for the moments when a table grows, and for the allocator's own slack.
         let is_heavy = self.batch.memory() > self.memory / 4 * 3;
         if is_heavy || self.batch.is_full() || self.batch.len() as u64 >= self.policy.max_entries {
             self.spill()?;
         }
-        self.batch.add(tid, doc, analyzer, self.format)
+        self.batch.add(tid, row, analyzer, self.format)
     }
 
     pub fn finish(mut self) -> Result<()> {

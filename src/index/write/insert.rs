@@ -7,7 +7,7 @@ use crate::index::directory::meta::Meta;
 use crate::index::directory::pending::{self, Appended};
 use crate::index::directory::space::Held;
 use crate::index::storage::store::{Lock, Store, pause};
-use crate::index::{Result, Tid};
+use crate::index::{Result, Row, Tid};
 
 /// Every query reads the pending pages, so they are flushed once this many are full.
 const FLUSH_PAGES: usize = 16;
@@ -25,7 +25,7 @@ impl Inserter {
         &mut self,
         store: &dyn Store,
         tid: Tid,
-        doc: Option<&str>,
+        row: Row,
         analyzer: &Analyzer,
         memory: usize,
     ) -> Result<()> {
@@ -33,7 +33,7 @@ impl Inserter {
         let mut batch = std::mem::take(&mut self.batch);
         batch.clear();
         let format = Meta::format(store)?;
-        batch.add(tid, doc, analyzer, format)?;
+        batch.add(tid, row, analyzer, format)?;
         let is_merge_due = if pending::encode(batch.entry(0), store.page_size(), &mut self.record) {
             self.batch = batch;
             self.append(store, memory)?

@@ -23,7 +23,7 @@ use super::sys::{commit, settings};
 use super::{analyzers, planner, scan};
 use crate::analysis::Analyzer;
 use crate::error::{Error, Result};
-use crate::index::{self, Builder, Inserter, Tid};
+use crate::index::{self, Builder, Inserter, Row, Tid};
 
 /// Options are part of the index's row in `pg_class`, which must fit a page with its other columns.
 const LONGEST_ANALYZER: usize = BLCKSZ as usize - 392;
@@ -40,7 +40,7 @@ struct Tfidf;
 
 impl Method for Tfidf {
     type Inserter = (Rc<Analyzer>, Inserter);
-    type Scanner = scan::Source;
+    type Scanner = scan::Plain;
 
     const PHASES: &[&CStr] = &[c"reading documents", c"writing postings"];
 
@@ -59,7 +59,7 @@ impl Method for Tfidf {
             let mut builder =
                 Builder::new(pages, scratch, settings::random(), &label_for(&analyzer), memory);
             method::report_phase(0);
-            read(&mut |tid, doc| index.expect(builder.add(tid, doc, &analyzer)));
+            read(&mut |tid, row| index.expect(builder.add(tid, row, &analyzer)));
             method::report_phase(1);
             index.expect(builder.finish());
         });
@@ -80,16 +80,11 @@ impl Method for Tfidf {
         (Index(index).required_analyzer(), Inserter::default())
     }
 
-    fn insert(
-        (analyzer, inserter): &mut Self::Inserter,
-        index: IndexRelation,
-        tid: Tid,
-        doc: Option<&str>,
-    ) {
+    fn insert((analyzer, inserter): &mut Self::Inserter, index: IndexRelation, tid: Tid, row: Row) {
         Index(index).expect(inserter.insert(
             &index.pages(),
             tid,
-            doc,
+            row,
             analyzer,
             settings::maintenance_memory(),
         ));

@@ -113,8 +113,8 @@ fn check(index: Index, heap: Heap, snapshot: Snapshot) -> u64 {
             .raise();
     }
     let format = index.format();
-    documents::visible(*index, snapshot, &mut |tid, doc| {
-        table.add(tid, Digest::of(doc, &analyzer, format))
+    documents::visible(*index, snapshot, &mut |tid, row| {
+        table.add(tid, Digest::of(row, &analyzer, format))
     });
     let entries = visible_entries(index, heap, snapshot);
     if entries.rows != table.rows {

@@ -3,28 +3,37 @@
 //! An index may turn out not to answer: it has another analyzer, is newer than the snapshot, or is
 //! of a format that holds no model. Each question then gives `None`, or counts the tables.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use pgrx::pg_sys::Oid;
 
 use super::Index;
-pub use super::sweep::Reading;
-use super::sweep::with_visible;
+use super::subset::Subset;
+use super::sweep::{Exactness, Reading, with_visible};
 use crate::analysis::{Analyzer, Document};
 use crate::error::Result;
-use crate::index::{self, Visible};
+use crate::index::{self, Row, Scope, View, Visible};
 use crate::model::{Counter, Frequencies, Model};
-use crate::pg::sys::documents;
+use crate::pg::sys::heap::Heap;
 use crate::pg::sys::memory::Context;
 use crate::pg::sys::snapshot::Snapshot;
 use crate::pg::sys::value::Kept;
+use crate::pg::sys::{documents, fetch};
 use crate::query::Query;
+
+/// Reading a subset's model from an index takes about as long as counting one row in this many.
+const ROWS_PER_COUNTED: u64 = 5;
 
 pub struct IndexedCorpus {
     /// One for each table. The plan has checked the user's privileges on the tables.
-    pub indexes: Vec<Oid>,
+    indexes: Vec<Oid>,
     pub analyzer: Rc<Analyzer>,
-    pub reading: Reading,
+    reading: Reading,
+    subset: Subset,
+    /// By index: the subset's entries in the view that was last read.
+    scopes: RefCell<HashMap<Oid, (View, Option<Scope>)>>,
 }
 
 /// What a question needs of an index.
@@ -35,6 +44,19 @@ enum Needs {
 }
 
 impl IndexedCorpus {
+    pub fn new(
+        indexes: Vec<Oid>,
+        analyzer: Rc<Analyzer>,
+        reading: Reading,
+        subset: Subset,
+    ) -> Self {
+        Self { indexes, analyzer, reading, subset, scopes: RefCell::default() }
+    }
+
+    pub fn index_count(&self) -> usize {
+        self.indexes.len()
+    }
+
     /// Gives `add` each index's answer to `ask`, for as long as they have one.
     fn ask_each<T>(
         &self,
@@ -42,21 +64,47 @@ impl IndexedCorpus {
         ask: impl Fn(&mut Visible) -> index::Result<T>,
         mut add: impl FnMut(T),
     ) -> Option<()> {
-        let may_be_rough = self.reading.may_be_rough && needs == Needs::Frequencies;
+        let exactness = match (&self.subset, needs) {
+            (Subset::Listed(_), _) => Exactness::Never,
+            (_, Needs::Model) => Exactness::Always,
+            (_, Needs::Frequencies) => self.reading.exactness,
+        };
         Snapshot::with_active(|snapshot| {
-            let answers = |index: Index| {
-                index.has_terms_of(&self.analyzer)
-                    && index.serves(snapshot)
-                    && (needs == Needs::Frequencies || index.format().holds_a_model())
+            let choose = |planned: Index| {
+                planned.or_twin(|index| {
+                    index.has_terms_of(&self.analyzer)
+                        && index.serves(snapshot)
+                        && (needs == Needs::Frequencies || index.format().holds_a_model())
+                        && (!matches!(self.subset, Subset::Passing(_))
+                            || index.columns() == planned.columns())
+                })
             };
             self.indexes.iter().try_for_each(|&id| {
-                add(Index::with(Index::with(id, |index| index.or_twin(answers))?, |index| {
+                add(Index::with(Index::with(id, choose)?, |index| {
                     index.count_scan();
-                    with_visible(index, snapshot, Reading { may_be_rough, ..self.reading }, &ask)
+                    with_visible(
+                        index,
+                        snapshot,
+                        Reading { exactness, ..self.reading },
+                        |visible, heap| {
+                            self.narrow(index, heap, visible).and_then(|()| ask(visible))
+                        },
+                    )
                 }));
                 Some(())
             })
         })
+    }
+
+    fn narrow(&self, index: Index, heap: Heap, visible: &mut Visible) -> index::Result<()> {
+        if matches!(self.subset, Subset::All) {
+            return Ok(());
+        }
+        let (mut scopes, view) = (self.scopes.borrow_mut(), visible.entries.view);
+        if !scopes.get(&index.id()).is_some_and(|(known, _)| known.is(view)) {
+            scopes.insert(index.id(), (view.clone(), self.subset.scope(visible.entries, heap)?));
+        }
+        scopes[&index.id()].1.clone().map_or(Ok(()), |scope| visible.narrow(scope))
     }
 
     pub fn frequencies(&self, terms: &[&[u8]]) -> Option<Frequencies> {
@@ -80,7 +128,7 @@ impl IndexedCorpus {
     /// As [`Visible::commonest`]. Several indexes could not number their terms without the model.
     pub fn commonest(&self, top: usize) -> Option<Vec<(u32, Vec<u8>)>> {
         let mut terms = None;
-        if self.indexes.len() == 1 {
+        if self.indexes.len() == 1 && matches!(self.subset, Subset::All) {
             self.ask_each(
                 Needs::Model,
                 |visible| visible.commonest(top),
@@ -112,7 +160,37 @@ impl IndexedCorpus {
 
     /// What `tfidf_agg` gives.
     pub fn whole(&self) -> Result<Kept> {
-        self.read_model(None).unwrap_or_else(|| self.count(None))
+        self.count_few().or_else(|| self.read_model(None)).unwrap_or_else(|| self.count(None))
+    }
+
+    /// The model of a subset so small that its rows are quicker to fetch and count.
+    fn count_few(&self) -> Option<Result<Kept>> {
+        let is_on_column = |&id: &Oid| Index::with(id, |index| index.column() > 0);
+        if matches!(self.subset, Subset::All) || !self.indexes.iter().all(is_on_column) {
+            return None;
+        }
+        let (mut rows, mut all) = (0, 0);
+        let sizes = |visible: &mut Visible| {
+            Ok((visible.scope().map_or(0, Scope::count), visible.entries.view.info().entries))
+        };
+        self.ask_each(Needs::Frequencies, sizes, |part| {
+            (rows, all) = (rows + part.0, all + part.1)
+        })?;
+        let mut tables = Vec::new();
+        let list = |visible: &mut Visible| {
+            visible.scope().map_or(Ok(Vec::new()), |scope| visible.entries.tids_of(scope))
+        };
+        (rows * ROWS_PER_COUNTED < all)
+            .then(|| self.ask_each(Needs::Frequencies, list, |tids| tables.push(tids)))??;
+        Some(self.counting(|counter| {
+            for (&id, mut tids) in self.indexes.iter().zip(tables) {
+                tids.sort_unstable();
+                let mut add = |doc: &str| counter.add(Document::Text(&self.analyzer, doc));
+                Snapshot::with_active(|snapshot| {
+                    Index::with(id, |index| fetch::texts(*index, snapshot, &tids, &mut add))
+                });
+            }
+        }))
     }
 
     /// What `tfidf_doc_freq` gives.
@@ -129,22 +207,33 @@ impl IndexedCorpus {
 
     /// The model of the tables' rows: of every term, or `only` of a query's.
     pub fn count(&self, only: Option<&Query>) -> Result<Kept> {
-        let (mut counter, mut counts) = (Counter::new(Context::current()), Vec::new());
+        let mut counts = Vec::new();
+        self.counting(|counter| {
+            self.each_document(|doc| match only {
+                Some(query) => query.count_into(counter, doc, &mut counts),
+                None => counter.add(doc),
+            })
+        })
+    }
+
+    fn counting(&self, fill: impl FnOnce(&mut Counter<Context>)) -> Result<Kept> {
+        let mut counter = Counter::new(Context::current());
         counter.expect(Some(&self.analyzer))?;
-        self.each_document(|doc| match only {
-            Some(query) => query.count_into(&mut counter, doc, &mut counts),
-            None => counter.add(doc),
-        });
+        fill(&mut counter);
         Ok(Kept::new(&counter.finish(Context::current())?))
     }
 
     fn each_document(&self, mut visit: impl FnMut(Document)) {
-        let mut visit_row = |_, doc: Option<&str>| {
-            doc.into_iter().for_each(|doc| visit(Document::Text(&self.analyzer, doc)))
-        };
         for &id in &self.indexes {
-            Snapshot::with_active(|snapshot| {
-                Index::with(id, |index| documents::visible(*index, snapshot, &mut visit_row))
+            Index::with(id, |index| {
+                let filter = index.with_heap(|heap| self.subset.filter(heap));
+                let mut visit_row = |tid, row: Row| {
+                    let doc = row.doc.filter(|_| filter.admits(tid, row));
+                    doc.into_iter().for_each(|doc| visit(Document::Text(&self.analyzer, doc)));
+                };
+                Snapshot::with_active(|snapshot| {
+                    documents::visible(*index, snapshot, &mut visit_row)
+                });
             });
         }
     }

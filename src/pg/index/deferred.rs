@@ -4,19 +4,25 @@
 //! `tfidf_model`, and only ever straight to one of our functions. No input function accepts it, so
 //! nobody can write one to read another's index.
 //!
-//! Layout: a random key where a model has its checksum, format 0, whether it may be rough (1 byte),
-//! the number of indexes and their OIDs, four native bytes each, and the analyzer's spec.
+//! Layout: a random key where a model has its checksum, and format 0. Then, as varints: whether it may
+//! be rough, the number of indexes, their OIDs, and the size of the analyzer's spec. Then that spec, and
+//! the subset.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
-use super::corpus::{IndexedCorpus, Reading};
+use pgrx::pg_sys::Oid;
+
+use super::corpus::IndexedCorpus;
+use super::subset::Subset;
+use super::sweep::{Exactness, Reading};
 use crate::analysis::Analyzer;
 use crate::error::Result;
 use crate::model::{Entry, Found, Frequencies, Model, Statistics, Totals};
 use crate::pg::analyzers;
 use crate::pg::sys::settings;
 use crate::pg::sys::value::{Kept, Value};
+use crate::varint;
 
 /// Costs are in look-ups of one term in one index. Opening an index costs this many, and the
 /// whole model one for each so many occurrences in the corpus, but never less than a few.
@@ -43,14 +49,23 @@ pub struct Deferred {
 }
 
 impl Deferred {
-    /// The contents of a value that stands for `corpus` in one run of a statement.
-    pub fn write(corpus: &IndexedCorpus) -> Vec<u8> {
+    /// The contents of a value that stands for a corpus in one run of a statement.
+    pub fn write(
+        indexes: &[Oid],
+        analyzer: &Analyzer,
+        exactness: Exactness,
+        subset: &[u8],
+    ) -> Vec<u8> {
         let mut bytes = [settings::random(), settings::random()].map(u64::to_ne_bytes).concat();
         bytes.extend(FORMAT);
-        bytes.push(corpus.reading.may_be_rough.into());
-        bytes.extend((corpus.indexes.len() as u32).to_ne_bytes());
-        bytes.extend(corpus.indexes.iter().flat_map(|id| id.to_u32().to_ne_bytes()));
-        bytes.extend(corpus.analyzer.spec().as_bytes());
+        let figures =
+            [(exactness == Exactness::AsIndexed).into(), indexes.len() as u64].into_iter();
+        let figures = figures
+            .chain(indexes.iter().map(|id| id.to_u32().into()))
+            .chain([analyzer.spec().len() as u64]);
+        figures.for_each(|figure| varint::put(&mut bytes, figure));
+        bytes.extend(analyzer.spec().as_bytes());
+        bytes.extend(subset);
         bytes
     }
 
@@ -61,22 +76,19 @@ impl Deferred {
         Some((u128::from_ne_bytes(*key), rest.strip_prefix(&FORMAT)?))
     }
 
-    pub fn open(key: u128, rest: &[u8]) -> Result<Rc<Self>> {
+    pub fn open(key: u128, mut rest: &[u8]) -> Result<Rc<Self>> {
         let is_it = |open: &Rc<Self>| open.key == key;
         if let Some(open) = OPEN.with_borrow(|open| open.iter().flat_map(Weak::upgrade).find(is_it))
         {
             return Ok(open);
         }
-        let (&[may_be_rough, count @ ..], rest) =
-            rest.split_first_chunk::<5>().expect("the planner wrote a flag and a count");
-        let (indexes, spec) = rest.split_at(4 * u32::from_ne_bytes(count) as usize);
-        let indexes =
-            indexes.as_chunks().0.iter().map(|&id| u32::from_ne_bytes(id).into()).collect();
-        let corpus = IndexedCorpus {
-            indexes,
-            analyzer: analyzers::analyzer(&String::from_utf8_lossy(spec))?,
-            reading: Reading { may_be_rough: may_be_rough != 0, run: Some(key) },
-        };
+        let mut figure = || varint::take(&mut rest).expect("the plan wrote it");
+        let exactness = if figure() == 0 { Exactness::Always } else { Exactness::AsIndexed };
+        let (count, reading) = (figure(), Reading { exactness, run: Some(key) });
+        let indexes = (0..count).map(|_| (figure() as u32).into()).collect();
+        let spec = varint::take_bytes(&mut rest).expect("the plan wrote it");
+        let analyzer = analyzers::analyzer(&String::from_utf8_lossy(spec))?;
+        let corpus = IndexedCorpus::new(indexes, analyzer, reading, Subset::read(rest));
         let (totals, spent, last, whole) = Default::default();
         let opened = Rc::new(Self { key, corpus, totals, spent, last, whole });
         let totals = opened.frequencies(&[])?.totals;
@@ -133,7 +145,7 @@ impl Deferred {
         ask: impl FnOnce(&IndexedCorpus) -> Option<T>,
         otherwise: impl FnOnce(Model) -> Result<T>,
     ) -> Result<T> {
-        let cost = (OPENING_COST + terms as u64) * self.corpus.indexes.len() as u64;
+        let cost = (OPENING_COST + terms as u64) * self.corpus.index_count() as u64;
         self.spent.update(|spent| spent + cost);
         match self.whole.get().is_none().then(|| ask(&self.corpus)).flatten() {
             Some(answer) => Ok(answer),

@@ -1,14 +1,17 @@
 //! An open index: what it was built with, its entries, and the wording of its errors.
 //!
 //! `sweep` finds the entries of one index that a snapshot sees, `corpus` adds up the indexes on a
-//! corpus's tables, and `deferred` is a model that asks them only for what each call needs.
+//! corpus's tables, and `deferred` is a model that asks them only for what each call needs. `test`
+//! is what a plan asks of entries, and `subset` the rows that a model is narrowed to.
 //!
 //! The core keeps a label for us. Layout: the analysis revision, two bytes, then the analyzer's spec.
 //! That, not the option, says how the index was built: ALTER INDEX changes the option alone.
 
 pub mod corpus;
 pub mod deferred;
-mod sweep;
+pub mod subset;
+pub mod sweep;
+pub mod test;
 
 use std::rc::Rc;
 
@@ -21,8 +24,8 @@ use super::sys::expression::Tree;
 use super::sys::relation::{File, IndexRelation, Relation};
 use super::sys::{catalog, pause};
 use crate::analysis::{Analyzer, REVISION};
-use crate::budget::{Cache, Footprint};
-use crate::index::{self, Error, Format, Info, View};
+use crate::budget::Shelf;
+use crate::index::{self, Columns, Entries, Error, Format, Info, View};
 use crate::model::Frequencies;
 
 const REBUILD: &str = "Rebuild it with REINDEX.";
@@ -48,17 +51,20 @@ struct Built {
     spec: Option<(usize, u128)>,
 }
 
-/// A statement asks for a view several times, so the backend's last one is kept and renewed.
-#[derive(Default)]
-struct LastView(Option<(File, View)>);
+/// More than the partitions of any one table.
+const KEPT_VIEWS: usize = 1 << 15;
 
-impl Footprint for LastView {
-    fn bytes(&self) -> usize {
-        self.0.as_ref().map_or(0, |(_, view)| view.bytes())
-    }
+thread_local! {
+    /// A statement asks for a view several times, so each index's last one is kept and renewed.
+    static VIEWS: Shelf<File, Option<View>, KEPT_VIEWS> = Shelf::default();
+    static COLUMNS: Columns = Columns::default();
 }
 
-thread_local!(static LAST_VIEW: Cache<LastView> = Cache::default());
+/// Gives `work` what the connection has decoded of included columns.
+#[inline]
+pub fn with_columns<T>(work: impl FnOnce(&Columns) -> T) -> T {
+    COLUMNS.with(work)
+}
 
 pub fn label_for(analyzer: &Analyzer) -> Vec<u8> {
     [&REVISION.to_le_bytes(), analyzer.spec().as_bytes()].concat()
@@ -73,32 +79,35 @@ impl Index<'_> {
     }
 
     /// The first valid index of ours on `table` that `fits`.
-    pub fn find_on(table: Relation, fits: impl Fn(Index) -> bool) -> Option<Oid> {
+    pub fn find_on(table: Relation, mut fits: impl FnMut(Index) -> bool) -> Option<Oid> {
         let indexes = table.indexes();
         pause::at("indexes-after-listing");
-        let fits = |relation: Relation| {
+        let mut fits = |relation: Relation| {
             IndexRelation::recognize(relation)
                 .is_some_and(|index| index.is_valid() && fits(Index(index)))
         };
         // Replay of a concurrent drop does not wait for a lock on the table, so one may be gone.
-        indexes
-            .into_iter()
-            .find(|&id| catalog::is_our_index(id) && Relation::try_with(id, fits) == Some(true))
+        indexes.into_iter().find(|&id| {
+            catalog::is_our_index(id) && Relation::try_with(id, &mut fits) == Some(true)
+        })
     }
 
     /// This index if it `fits`, or else another of the same documents that does: a plan cannot
     /// always know which analyzer it will be asked for.
-    pub fn or_twin(self, fits: impl Fn(Index) -> bool) -> Option<Oid> {
+    pub fn or_twin(self, mut fits: impl FnMut(Index) -> bool) -> Option<Oid> {
         if fits(self) {
             return Some(self.id());
         }
-        let is_twin = |other: Index| {
-            other.column() == self.column()
-                && fits(other)
-                && other.expressions().equals(self.expressions())
-                && other.predicate().equals(self.predicate())
-        };
-        self.with_heap(|table| Self::find_on(*table, is_twin))
+        self.with_heap(|table| {
+            Self::find_on(*table, |other| other.has_documents_of(self) && fits(other))
+        })
+    }
+
+    /// Whether both are on the same key of the same rows. They are on one table.
+    pub fn has_documents_of(self, other: Index) -> bool {
+        other.column() == self.column()
+            && other.expressions().equals(self.expressions())
+            && other.predicate().equals(self.predicate())
     }
 
     /// `None` if it was built under another analysis revision.
@@ -150,15 +159,20 @@ impl Index<'_> {
 
     /// The entries now.
     pub fn view(self) -> View {
-        let renew = |LastView(last): &mut LastView| {
-            let view = self.expect(match last.take() {
-                Some((file, view)) if file == self.file() => view.renew(&self.pages()),
-                _ => View::take(&self.pages()),
-            });
-            *last = Some((self.file(), view.clone()));
-            view
+        let renew = |last: &mut Option<View>| {
+            let view = last
+                .take()
+                .map_or_else(|| View::take(&self.pages()), |view| view.renew(&self.pages()))?;
+            Ok(last.insert(view).clone())
         };
-        LAST_VIEW.with(|cache| cache.with(renew))
+        self.expect(VIEWS.with(|views| views.with(self.file(), || Ok(None), renew)))
+    }
+
+    /// Repeats `work` on the entries as they are now, until no merge or VACUUM gets in its way.
+    pub fn read<T>(self, mut work: impl FnMut(Entries) -> index::Result<T>) -> T {
+        with_columns(|columns| {
+            self.retrying(|| work(Entries { pages: &self.pages(), view: &self.view(), columns }))
+        })
     }
 
     /// Its figures, with the pages kept spare for VACUUM among the used; and its free pages.

@@ -11,13 +11,14 @@
 //! A backend remembers the outcome for each index. A snapshot that must see the same rows reuses all
 //! of it. A later one reads again only the pages whose LSN has moved or whose writers had not ended.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 
-use super::Index;
+use super::{Index, with_columns};
 use crate::budget::{Footprint, Shelf};
-use crate::index::{self, Error, Hidden, View, Visible};
+use crate::index::{self, Entries, Error, Hidden, View, Visible};
 use crate::interrupt;
-use crate::pg::sys::heap::{Heap, Ring, SharedBuffer};
+use crate::pg::sys::heap::{Heap, Ring, SharedBuffer, note_read_of};
 use crate::pg::sys::relation::File;
 use crate::pg::sys::snapshot::{Horizon, Snapshot};
 use crate::pg::sys::{pause, settings};
@@ -67,26 +68,44 @@ struct Build {
 
 thread_local! {
     static SWEPT: Shelf<Build, Swept, REMEMBERED_INDEXES> = Shelf::default();
+    static PAGES_CHECKED: Cell<u64> = const { Cell::new(0) };
+}
+
+/// When to leave out the entries that a snapshot cannot see.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exactness {
+    Always,
+    /// Unless the index has `exact = off`.
+    AsIndexed,
+    /// The reader keeps only rows that it has seen.
+    Never,
 }
 
 /// How a statement reads its indexes.
 #[derive(Clone, Copy)]
 pub struct Reading {
-    /// Whether an index with `exact = off` may count the entries that the snapshot cannot see.
-    pub may_be_rough: bool,
+    pub exactness: Exactness,
     /// Tells apart the runs of statements that read an index more than once.
     pub run: Option<u128>,
 }
 
-/// Gives `read` the entries that `snapshot` sees. The index must serve the snapshot.
+/// How many heap pages this connection's sweeps have had to check, in all.
+pub fn pages_checked() -> u64 {
+    PAGES_CHECKED.get()
+}
+
+/// Gives `read` the entries that `snapshot` sees, and their table. The index must serve the snapshot.
 pub fn with_visible<T>(
     index: Index,
     snapshot: Snapshot,
     reading: Reading,
-    mut read: impl FnMut(&mut Visible) -> index::Result<T>,
+    mut read: impl FnMut(&mut Visible, Heap) -> index::Result<T>,
 ) -> T {
     index.with_heap(|heap| {
-        let is_exact = index.is_exact() || !reading.may_be_rough;
+        let is_exact = match reading.exactness {
+            Exactness::AsIndexed => index.is_exact(),
+            exactness => exactness == Exactness::Always,
+        };
         let build =
             Build { index: index.file(), heap: heap.file(), id: index.build_id(), is_exact };
         let work = |swept: &mut Swept| {
@@ -97,7 +116,10 @@ pub fn with_visible<T>(
                     None if is_exact => swept.sweep(index, heap, snapshot)?,
                     None => index.view(),
                 };
-                let result = read(&mut Visible::new(&index.pages(), &view, &mut swept.hidden)?)?;
+                let result = with_columns(|columns| {
+                    let entries = Entries { pages: &index.pages(), view: &view, columns };
+                    read(&mut Visible::new(entries, &mut swept.hidden)?, heap)
+                })?;
                 swept.view = Some(view);
                 Ok(result)
             }))
@@ -126,12 +148,13 @@ impl Swept {
     /// Takes a view and makes `hidden` right for it.
     fn sweep(&mut self, index: Index, heap: Heap, snapshot: Snapshot) -> index::Result<View> {
         // Statistics depend on every row, and on rows yet to come.
-        heap.note_read_of_all(**index, snapshot);
+        [*heap, **index].into_iter().for_each(|read| note_read_of(read, snapshot));
         pause::at("statistics-before-view");
         let view = index.view();
         pause::at("statistics-after-view");
         let changed = heap.changed_pages();
         pause::at("statistics-after-map");
+        PAGES_CHECKED.set(pages_checked() + changed.len() as u64);
         let overflows_cache = changed.len() > settings::shared_buffers() / 4 * 3;
         Ring::with(overflows_cache, |ring| self.check(heap, snapshot, &changed, ring));
         if index::epoch(&index.pages())? == view.epoch() { Ok(view) } else { Err(Error::Stale) }

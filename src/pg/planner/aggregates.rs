@@ -10,16 +10,19 @@ use pgrx::pg_sys::{RTEKind, SubLinkType, TEXTOID};
 
 use super::corpus::has_parts;
 use super::family::{Family, Purpose};
+use super::included::is_fixed;
 use super::schema::{COUNT_ALL, COUNT_DOCS, DEFERRABLE, DOCS_WITH, INDEXED_MODEL, Schema, seal};
-use super::variation::{is_same_for_all_rows, is_subplan};
+use super::subsets;
+use super::variation::is_same_for_all_rows;
 use super::wanted::Wanted;
 use crate::pg::sys::catalog;
 use crate::pg::sys::expression::{self, Aggref, FuncExpr, Node, SubLink, Tree, Var};
 use crate::pg::sys::handle::list;
 use crate::pg::sys::paths::Table;
 use crate::pg::sys::planner::Root;
-use crate::pg::sys::query::Query;
-use crate::pg::sys::walk::{all, any, replace};
+use crate::pg::sys::query::{Entry, Query, Reference};
+use crate::pg::sys::relation::Relation;
+use crate::pg::sys::walk::{all, replace};
 
 /// Whether a query gives one row of aggregates, which nothing sorts or compares.
 fn only_aggregates(query: Query) -> bool {
@@ -35,7 +38,7 @@ fn only_aggregates(query: Query) -> bool {
 
 /// A call of one of our functions with each `(SELECT tfidf_agg(…) …)` among its arguments marked,
 /// if it has any.
-pub fn mark_deferrable(call: FuncExpr) -> Option<Node> {
+pub fn mark_deferrable(root: Root, call: FuncExpr) -> Option<Node> {
     let marked = |argument: Node| {
         let link = argument
             .cast::<SubLink>()
@@ -45,6 +48,9 @@ pub fn mark_deferrable(call: FuncExpr) -> Option<Node> {
         schema.aggregated(COUNT_ALL, target.expr()).filter(|_| schema.has(DEFERRABLE))?;
         let query = query.deep_copy();
         let count = query.targetList().nth(0)?;
+        if let Some(query) = of_subset(root, schema, query, count.expr()) {
+            return Some(query.as_scalar());
+        }
         count.set_expr(schema.call(DEFERRABLE, [count.expr(), seal()]));
         Some(query.as_scalar())
     };
@@ -57,14 +63,70 @@ pub fn mark_deferrable(call: FuncExpr) -> Option<Node> {
     })
 }
 
+/// The query that gives the model of `query` from indexes, if that counts some rows of one table.
+/// It reads nothing of `root` but the statement's partitions, so that may be any query's.
+fn of_subset(root: Root, schema: Schema, query: Query, count: Node) -> Option<Query> {
+    let [item] = query.jointree().fromlist().to_array()?;
+    let number = item.cast::<Reference>()?.rtindex();
+    let entry = query.rtable().numbered(number).filter(|&entry| is_plain_table(entry))?;
+    let (arguments, filter) = (schema.aggregated(COUNT_ALL, count)?, query.jointree().quals());
+    // A filter that prunes partitions would be slowed by locking them all.
+    let columns = filter
+        .into_iter()
+        .flat_map(all::<Var>)
+        .filter(|column| column.varlevelsup() == 0)
+        .map(Var::varattno);
+    if filter.is_none() && entry.securityQuals().is_empty()
+        || Relation::with(entry.relid(), |table| table.is_partitioned_by(columns))
+    {
+        return None;
+    }
+    let analyzer = arguments
+        .get(1)
+        .map_or_else(|| expression::null(TEXTOID), |analyzer| analyzer.simplified());
+    let is_plain =
+        takes_every_row(count.cast()?) && is_same_for_all_rows(analyzer) && !analyzer.has_sublink();
+    let family = is_plain.then(|| family_of(root, entry, arguments[0], analyzer, true))??;
+    let model =
+        subsets::model(schema, query, number as u32, analyzer, &family, !family.has_temporary);
+    Some(family.listed_in(model))
+}
+
+fn is_plain_table(entry: Entry) -> bool {
+    entry.rtekind() == RTEKind::RTE_RELATION && entry.tablesample().is_none()
+}
+
+fn takes_every_row(call: Aggref) -> bool {
+    call.aggorder().is_empty() && call.aggdistinct().is_empty() && call.aggfilter().is_none()
+}
+
+/// `doc` reads no table but that of `entry`, unless it is one of an outer query.
+fn family_of(
+    root: Root,
+    entry: Entry,
+    doc: Node,
+    analyzer: Node,
+    needs_model: bool,
+) -> Option<Family> {
+    let own_column = |node: Node| {
+        Some(node.as_column(
+            1,
+            node.cast::<Var>().filter(|column| column.varlevelsup() == 0)?.varattno(),
+        ))
+    };
+    let (doc, analyzer) = (replace(doc, own_column), Wanted::of_analyzer(analyzer));
+    Family::find(&Purpose {
+        root,
+        table: entry.relid(),
+        inherit: has_parts(entry),
+        doc,
+        analyzer,
+        needs_model,
+    })
+}
+
 /// For the paths that make `result` by aggregating the rows of `table`.
 pub fn add_path(root: Root, table: Table, result: Table) {
-    let reads_every_row = || {
-        let entry = root.entry_of(table);
-        entry.rtekind() == RTEKind::RTE_RELATION
-            && entry.tablesample().is_none()
-            && table.baserestrictinfo().is_empty()
-    };
     let columns = result.reltarget().exprs();
     let may_be_ours = || {
         let calls = all::<Aggref>(columns);
@@ -74,7 +136,7 @@ pub fn add_path(root: Root, table: Table, result: Table) {
     if !(only_aggregates(root.parse())
         && root.query_pathkeys().is_empty()
         && table.is_base()
-        && reads_every_row()
+        && is_plain_table(root.entry_of(table))
         && may_be_ours())
     {
         return;
@@ -85,7 +147,9 @@ pub fn add_path(root: Root, table: Table, result: Table) {
     let answers = replace(columns, |node| {
         let (count, is_deferrable) =
             schema.arguments_of(DEFERRABLE, node).map_or((node, false), |[count, _]| (count, true));
-        answer(root, schema, table, count.cast()?, is_deferrable)
+        let count = count.cast()?;
+        subsets::passing(root, schema, table, count)
+            .or_else(|| answer(root, schema, table, count, is_deferrable))
     });
     if all::<Aggref>(answers).is_empty() {
         result.add_path(result.one_row(root, answers));
@@ -100,7 +164,7 @@ fn answer(
     call: Aggref,
     is_deferrable: bool,
 ) -> Option<Node> {
-    if !call.aggorder().is_empty() || !call.aggdistinct().is_empty() || call.aggfilter().is_some() {
+    if !takes_every_row(call) || !table.baserestrictinfo().is_empty() {
         return None;
     }
     let (term, arguments) = match schema.aggregated(COUNT_DOCS, call.into()) {
@@ -108,23 +172,16 @@ fn answer(
         None => (None, schema.aggregated(COUNT_ALL, call.into())?),
     };
     let analyzer = arguments.get(1).copied().unwrap_or_else(|| expression::null(TEXTOID));
-    let is_fixed =
-        |setting: Node| is_same_for_all_rows(setting) && !any(setting, |node, _| is_subplan(node));
     if !term.into_iter().chain([analyzer]).all(is_fixed) {
         return None;
     }
-    let entry = root.entry_of(table);
-    let family = Family::find(&Purpose {
-        root,
-        table: entry.relid(),
-        inherit: has_parts(entry),
-        doc: replace(arguments[0], |node| Some(node.as_column(1, node.cast::<Var>()?.varattno()))),
-        analyzer: Wanted::of_analyzer(analyzer),
-        needs_model: term.is_none(),
-    })?;
+    let family = family_of(root, root.entry_of(table), arguments[0], analyzer, term.is_none())?;
     let is_deferred = expression::flag(is_deferrable && !family.has_temporary);
     Some(match term {
         Some(term) => schema.call(DOCS_WITH, [term, analyzer, family.indexes(), seal()]),
-        None => schema.call(INDEXED_MODEL, [analyzer, family.indexes(), is_deferred, seal()]),
+        None => schema.call(
+            INDEXED_MODEL,
+            [analyzer, family.indexes(), is_deferred, expression::bytes(&[]), seal()],
+        ),
     })
 }

@@ -8,7 +8,7 @@ use crate::pg::index::Index;
 use crate::pg::sys::expression::{self, Node, Tree, Var};
 use crate::pg::sys::ffi::check_depth;
 use crate::pg::sys::planner::Root;
-use crate::pg::sys::query::Query;
+use crate::pg::sys::query::{Entry, Query};
 use crate::pg::sys::relation::Relation;
 use crate::pg::sys::walk::replace;
 use crate::pg::sys::{catalog, hooks};
@@ -30,7 +30,7 @@ pub struct Purpose {
 #[derive(Default)]
 pub struct Family {
     /// Those at every level below the table.
-    pub parts: Vec<Oid>,
+    parts: Vec<Oid>,
     /// One for each table that holds rows.
     indexes: Vec<Oid>,
     /// Whether the table or some part is temporary. A parallel worker could not read that one.
@@ -48,6 +48,15 @@ impl Family {
                 || hooks::are_shared() && reading().needs_foreign_scan());
             is_covered.then_some(family)
         })
+    }
+
+    /// Adds the parts to the range table of `query`, which has been rewritten. A cached plan then
+    /// locks and depends on each, though it reads none.
+    pub fn listed_in(&self, query: Query) -> Query {
+        query.set_rtable(
+            query.rtable().iter().chain(self.parts.iter().copied().map(Entry::unread)).collect(),
+        );
+        query
     }
 
     /// A `regclass[]`.

@@ -2,13 +2,17 @@
 //! written one from the index, and `paths` brings queries to the index.
 //!
 //! They use `schema` to recognise and call our functions, `variation` to tell what an expression
-//! depends on, `wanted` to tell a call's analyzer, and `family` to find the indexes of a corpus.
+//! depends on, `wanted` to tell a call's analyzer, `family` to find the indexes of a corpus,
+//! `subsets` to narrow one, `included` to test included columns, and `arithmetic` to see through that.
 
 mod aggregates;
+mod arithmetic;
 mod corpus;
 mod family;
+mod included;
 mod paths;
 mod schema;
+mod subsets;
 mod variation;
 mod wanted;
 
@@ -22,17 +26,17 @@ use super::sys::query::Query;
 use crate::error::Result;
 
 pub fn install() {
-    hooks::install(Listeners {
-        on_table: paths::add,
-        on_aggregates: aggregates::add_path,
-        on_result: paths::spare_score,
-    });
+    let on_aggregates = |root, table, result| {
+        paths::hand_to_aggregates(root, table);
+        aggregates::add_path(root, table, result);
+    };
+    hooks::install(Listeners { on_table: paths::add, on_aggregates });
 }
 
 sql_functions!(
     fn tfidf_support(request: SupportRequest) -> Result<Internal> {
         Ok(request.simplify(|root, call| {
-            corpus::simplify(root, call).or_else(|| aggregates::mark_deferrable(call))
+            corpus::simplify(root, call).or_else(|| aggregates::mark_deferrable(root, call))
         }))
     }
 

@@ -6,7 +6,7 @@
 use std::ffi::CStr;
 
 use pgrx::PgSqlErrorCode::ERRCODE_UNDEFINED_FUNCTION;
-use pgrx::pg_sys::{self, BOOLOID, INT8OID, INTERNALOID, Oid, REGCLASSARRAYOID, TEXTOID};
+use pgrx::pg_sys::{self, BOOLOID, BYTEAOID, INT8OID, INTERNALOID, Oid, REGCLASSARRAYOID, TEXTOID};
 
 use crate::pg::sys::catalog;
 use crate::pg::sys::error::Report;
@@ -37,9 +37,17 @@ pub const STATISTICS: Function<6> = Function(
     c"tfidf_internal_statistics",
     [TEXTOID, TEXTOID, TEXTOID, REGCLASSARRAYOID, BOOLOID, INTERNALOID],
 );
-/// `(analyzer, indexes, deferred, seal)`
-pub const INDEXED_MODEL: Function<4> =
-    Function(c"tfidf_internal_model", [TEXTOID, REGCLASSARRAYOID, BOOLOID, INTERNALOID]);
+/// `(analyzer, indexes, deferred, subset, seal)`
+pub const INDEXED_MODEL: Function<5> =
+    Function(c"tfidf_internal_model", [TEXTOID, REGCLASSARRAYOID, BOOLOID, BYTEAOID, INTERNALOID]);
+/// An aggregate: `(tableoid, ctid, indexes, seal)`
+pub const LIST_ROWS: Function<4> = Function(
+    c"tfidf_internal_rows",
+    [pg_sys::OIDOID, pg_sys::TIDOID, REGCLASSARRAYOID, INTERNALOID],
+);
+/// `(test, seal, operands…)`
+pub const PASSING: Function<3> =
+    Function(c"tfidf_internal_passing", [BYTEAOID, INTERNALOID, pg_sys::ANYOID]);
 /// `(term, analyzer, indexes, seal)`
 pub const DOCS_WITH: Function<4> =
     Function(c"tfidf_internal_docs_with", [TEXTOID, TEXTOID, REGCLASSARRAYOID, INTERNALOID]);
@@ -137,15 +145,7 @@ impl Schema {
 
     /// `@~`, which takes a condition.
     pub fn matches_operator(self) -> Oid {
-        self.operator(c"@~", pg_sys::BYTEAOID)
-    }
-
-    /// `<@~>`, which takes a request.
-    pub fn distance_operator(self) -> Oid {
-        self.operator(c"<@~>", INTERNALOID)
-    }
-
-    fn operator(self, name: &CStr, right: Oid) -> Oid {
-        catalog::operator(self.namespace, name, [TEXTOID, right]).unwrap_or_else(|| missing(name))
+        catalog::operator(self.namespace, c"@~", [TEXTOID, BYTEAOID])
+            .unwrap_or_else(|| missing(c"@~"))
     }
 }

@@ -1,43 +1,32 @@
 //! Puts in order rows that come in none, a batch at a time.
 //!
-//! Each batch is the best of what follows the last one, from one more pass over the source. The
+//! Each batch is the first of what follows the last one, from one more pass over the source. The
 //! first fits `work_mem` and each next is twice as long, so memory follows what is really read.
 
 use crate::index::Tid;
 
-/// Sorts by descending score, then by TID.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key(u64, Tid);
-
-impl Key {
-    /// `score` is not negative, so its bits are in its order.
-    pub fn new(score: f64, tid: Tid) -> Self {
-        Self(!score.to_bits(), tid)
-    }
-}
-
 pub struct Batches {
     size: usize,
-    batch: std::vec::IntoIter<Key>,
-    last: Option<Key>,
+    batch: std::vec::IntoIter<Tid>,
+    last: Option<Tid>,
     is_final: bool,
 }
 
 impl Batches {
     pub fn new(memory: usize) -> Self {
-        let size = (memory / size_of::<Key>() / 2).max(1);
+        let size = (memory / size_of::<Tid>() / 2).max(1);
         Self { size, batch: Vec::new().into_iter(), last: None, is_final: false }
     }
 
     /// `source` gives every row to its argument, once or more.
-    pub fn next(&mut self, source: impl FnOnce(&mut dyn FnMut(Key))) -> Option<Tid> {
+    pub fn next(&mut self, source: impl FnOnce(&mut dyn FnMut(Tid))) -> Option<Tid> {
         if self.batch.len() == 0 && !self.is_final {
             self.refill(source);
         }
-        Some(self.batch.next()?.1)
+        self.batch.next()
     }
 
-    fn refill(&mut self, source: impl FnOnce(&mut dyn FnMut(Key))) {
+    fn refill(&mut self, source: impl FnOnce(&mut dyn FnMut(Tid))) {
         let (mut batch, mut cut) = (Vec::new(), None);
         source(&mut |key| {
             if Some(key) > self.last && cut.is_none_or(|cut| key <= cut) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
-use crate::index::{Match, Tid};
+use crate::index::{Filter, Match, Tid};
 use crate::pg::analyzers;
 use crate::pg::functions::arguments::{AnalyzerArgument, WeightingArgument};
 use crate::pg::functions::cached::{Cached, Derived, Watch};
@@ -64,11 +64,16 @@ impl Condition {
         index.has_terms_of(&self.analyzer) || self.terms().is_empty()
     }
 
-    /// The entries that meet this, in batches. An entry may come more than once.
-    pub fn search(&self, index: Index, emit: &mut dyn FnMut(&[Tid])) {
-        let (pages, terms) = (index.pages(), self.terms());
+    /// For an index that it suits.
+    pub fn filter(&self) -> Filter {
         let mode = if self.needs_all() { Match::All } else { Match::Any };
-        index.retrying(|| index.view().matching(&pages, &terms, mode, emit));
+        Filter::Terms(self.terms().into_iter().map(<[u8]>::to_vec).collect(), mode)
+    }
+
+    /// The entries that meet all of `conditions`, in batches. An entry may come more than once.
+    pub fn search_all(conditions: &[Self], index: Index, emit: &mut dyn FnMut(&[Tid])) {
+        let filter = Filter::All(conditions.iter().map(Self::filter).collect());
+        index.read(|entries| entries.matching(&filter, emit));
     }
 
     pub fn is_met_by(&mut self, doc: &str) -> bool {

@@ -1,4 +1,4 @@
-//! `ORDER BY doc <@~> request`: the form that the planner gives `ORDER BY tfidf(…) DESC`.
+//! What our scan node scores by: the arguments of a call of `tfidf`, all but the document.
 //!
 //! A request has the type `internal`, which only a plan can hold.
 
@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
+use crate::index::Ranker;
 use crate::model::{Frequencies, Model};
 use crate::pg::analyzers;
 use crate::pg::functions::arguments::WeightingArgument;
@@ -19,33 +20,43 @@ use crate::scoring::Weighting;
 
 pub struct Request {
     pub prepared: RefCell<Prepared>,
-    /// How many rows the plan is likely to read.
-    pub expected: usize,
+    /// Whether every score is NULL.
+    pub is_null: bool,
     analyzer: Rc<Analyzer>,
     /// The whole model, under a norm, which no index can rank by.
     model: Option<Vec<u8>>,
 }
 
 impl Request {
-    fn new(term: &str, model: ModelRef, weighting: Weighting, expected: usize) -> Result<Self> {
+    fn new(term: &str, model: ModelRef, weighting: Weighting) -> Result<Self> {
         let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?.clone();
         let prepared = model.prepare(Query::new(Some(&analyzer), term), weighting)?.into();
         let whole = weighting.has_norm().then(|| model.whole()).transpose()?;
-        Ok(Self { prepared, expected, analyzer, model: whole.map(|whole| whole.bytes().to_vec()) })
+        Ok(Self {
+            prepared,
+            is_null: false,
+            analyzer,
+            model: whole.map(|whole| whole.bytes().to_vec()),
+        })
     }
 
     /// For where all scores are NULL, and any order will do.
-    fn indifferent(expected: usize) -> Result<Self> {
+    fn indifferent() -> Result<Self> {
         let analyzer = analyzers::analyzer(analyzers::DEFAULT)?;
         let query = Query::new(Some(&analyzer), "");
         let prepared = Prepared::new(query, Weighting::CLASSIC, Frequencies::default()).into();
-        Ok(Self { prepared, expected, analyzer, model: None })
+        Ok(Self { prepared, is_null: true, analyzer, model: None })
     }
 
     /// Whether `index` can rank by this.
     pub fn suits(&self, index: Index) -> bool {
         self.model.is_none() && index.has_terms_of(&self.analyzer)
             || self.prepared.borrow().weighty_terms().is_empty()
+    }
+
+    pub fn ranker(&self) -> Ranker {
+        let prepared = self.prepared.borrow();
+        Ranker::new(&prepared.query.keys(), prepared.scorer.clone())
     }
 
     /// What `tfidf` gives `doc`, or 0 in place of NULL.
@@ -72,24 +83,22 @@ sql_functions!(
         term: Text,
         model: StoredModel,
         weighting: Text,
-        expected: Option<i64>,
+        _expected: Option<i64>,
         _seal: Seal,
     ) -> Result<Internal> {
         call.with_state(|state: &mut Requesting| {
-            let (weighting, expected) =
-                (state.weighting.get(weighting)?, expected.unwrap_or(1) as usize);
-            let request = |term| {
-                state.model.with(model, |model, ()| Request::new(term, model, weighting, expected))
-            };
+            let weighting = state.weighting.get(weighting)?;
+            let request =
+                |term| state.model.with(model, |model, ()| Request::new(term, model, weighting));
             let request = match term.get().map(request).transpose()?.flatten() {
                 Some(request) => request,
-                None => Request::indifferent(expected)?,
+                None => Request::indifferent()?,
             };
             Ok(state.request.insert(Loan::new(request)).result())
         })
     }
 
-    /// Ordering operators ascend, so this is the score negated.
+    /// The score negated. No plan has it, but an operator class cannot lose a member that 0.1.0 gave it.
     fn tfidf_internal_distance(doc: Text, ranking: Lent<Request>) -> Result<Option<f64>> {
         ranking.0.map(|request| Ok(-request.score(doc.get())?)).transpose()
     }

@@ -19,6 +19,12 @@ routines! {
     pub fn relation_name = get_rel_name(relation: Oid) -> Name;
     /// One of the `RELKIND_` letters, or 0 if it has been dropped.
     pub fn relation_kind = get_rel_relkind(relation: Oid) -> u8;
+    pub fn function_name = get_func_name(function: Oid) -> Name;
+    pub fn operator_name = get_opname(operator: Oid) -> Name;
+    /// The operator that gives the opposite, or an invalid OID.
+    pub fn negator = get_negator(operator: Oid) -> Oid;
+    /// An operator's strategy in a family, or 0.
+    pub fn strategy_in = get_op_opfamily_strategy(operator: Oid, family: Oid) -> i32;
     pub fn current_user = GetUserId() -> Oid;
 }
 

@@ -3,33 +3,64 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Datum, GucAction, GucContext, GucSource, IndexInfo, ScanOptions};
+use pgrx::pg_sys::{self, Datum, GucAction, GucContext, GucSource, IndexInfo};
 
+use super::datum::Includable;
+use super::fetch::begin_scan;
 use super::heap::{Heap, tid_of};
 use super::memory::RowMemory;
 use super::relation::IndexRelation;
 use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{ffi, text};
-use crate::index::Tid;
+use crate::index::{Row, Tid};
 
-/// Gets each row's place, and its document unless that is NULL.
-pub type Visit<'a> = &'a mut dyn FnMut(Tid, Option<&str>);
+/// Gets each row's place, and what an index keeps of it.
+pub type Visit<'a> = &'a mut dyn FnMut(Tid, Row);
 
-/// Gives `visit` one row, in memory that is emptied afterwards.
-///
-/// # Safety
-/// The pointers are a row's TID, and its one column, of type `text`.
-#[inline]
-pub(super) unsafe fn visit_row(
-    memory: &RowMemory,
-    (tid, values, nulls): (pg_sys::ItemPointer, *mut Datum, *mut bool),
-    visit: impl FnOnce(Tid, Option<&str>),
-) {
-    // SAFETY: the caller's promise. A detoasted copy is not used past the visit.
-    memory.run(|| unsafe {
-        visit(tid_of(*tid), (!*nulls).then(|| text::from_server(Value::new(*values).contents())));
-    });
+/// Reads the rows that PostgreSQL hands to one index.
+pub(super) struct RowReader {
+    memory: RowMemory,
+    included: Vec<Includable>,
+    values: Vec<Option<Vec<u8>>>,
+}
+
+impl RowReader {
+    /// # Safety
+    /// `parent` outlives the result.
+    pub unsafe fn new(index: IndexRelation, parent: pg_sys::MemoryContext) -> Self {
+        // SAFETY: the caller's promise.
+        Self {
+            included: index.included_types(),
+            values: Vec::new(),
+            memory: unsafe { RowMemory::new(parent) },
+        }
+    }
+
+    /// Gives `visit` one row, in memory that is emptied afterwards.
+    ///
+    /// # Safety
+    /// The pointers are a row's TID and the index's columns, of which the first is `text`.
+    #[inline]
+    pub unsafe fn visit(
+        &mut self,
+        (tid, values, nulls): (pg_sys::ItemPointer, *mut Datum, *mut bool),
+        visit: impl FnOnce(Tid, Row),
+    ) {
+        // SAFETY: the caller's promise. A detoasted copy is not used past the visit.
+        self.memory.run(|| unsafe {
+            let column = |at: usize| (!*nulls.add(at)).then(|| *values.add(at));
+            self.values.clear();
+            self.values.extend(
+                self.included
+                    .iter()
+                    .zip(1..)
+                    .map(|(kind, at)| column(at).map(|value| kind.encode(value))),
+            );
+            let doc = column(0).map(|doc| text::from_server(Value::new(doc).contents()));
+            visit(tid_of(*tid), Row { doc, values: &self.values });
+        });
+    }
 }
 
 /// Runs the heap's scan for an index build, over `rows` if that is not null. Returns the row count.
@@ -51,15 +82,15 @@ pub(super) unsafe fn scan(
         _is_alive: bool,
         visitor: *mut c_void,
     ) {
-        // SAFETY: PostgreSQL calls this with a row of our one column, and what `scan` lent it.
+        // SAFETY: PostgreSQL calls this with a row of our columns, and what `scan` lent it.
         unsafe {
-            let (memory, visit) = &mut *visitor.cast::<(RowMemory, Visit)>();
-            ffi::entry(|| visit_row(memory, (tid, values, nulls), visit));
+            let (reader, visit) = &mut *visitor.cast::<(RowReader, Visit)>();
+            ffi::entry(|| reader.visit((tid, values, nulls), visit));
         }
     }
     // SAFETY: the caller's promise. The heap's function ends the scan, and `visitor` outlives it.
     unsafe {
-        let mut visitor = (RowMemory::new(pg_sys::CurrentMemoryContext), visit);
+        let mut visitor = (RowReader::new(index, pg_sys::CurrentMemoryContext), visit);
         let (heap, index, state) = (heap.as_ptr(), index.as_ptr(), (&raw mut visitor).cast());
         let read = (*(*heap).rd_tableam).index_build_range_scan.expect("a heap can be indexed");
         // A build starts at the first page, so that it meets the rows nearly in order.
@@ -67,26 +98,19 @@ pub(super) unsafe fn scan(
         let count = ffi::guard(|| {
             read(heap, index, info, !is_build, false, is_build, 0, all, Some(step), state, rows)
         });
-        visitor.0.delete();
+        visitor.0.memory.delete();
         count
     }
 }
 
 /// The rows of the index's table that `snapshot` sees, from the table alone.
 pub fn visible(index: IndexRelation, snapshot: Snapshot, visit: Visit) {
-    const FLAGS: u32 = ScanOptions::SO_TYPE_SEQSCAN
-        | ScanOptions::SO_ALLOW_STRAT
-        | ScanOptions::SO_ALLOW_SYNC
-        | ScanOptions::SO_ALLOW_PAGEMODE;
     index.with_heap(|heap| {
         // SAFETY: the heap is the index's table, and `info` describes the index.
         as_owner(heap, index, |info| unsafe {
             // A concurrent build is the kind that reads under a snapshot.
             (*info).ii_Concurrent = true;
-            let (table, snapshot) = (heap.as_ptr(), snapshot.as_ptr());
-            let begin = (*(*table).rd_tableam).scan_begin.expect("a heap can be scanned");
-            let rows = ffi::guard(|| begin(table, snapshot, 0, null_mut(), null_mut(), FLAGS));
-            scan(heap, index, info, rows, visit);
+            scan(heap, index, info, begin_scan(heap, snapshot), visit);
         });
     });
 }

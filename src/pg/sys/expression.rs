@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, Datum, NodeTag, Oid};
 use super::call::Reply;
 use super::handle::{Field, Handle, List, Tagged, allocate, list};
 use super::text;
-use super::value::Value;
+use super::value::{Made, Value};
 
 handles! {
     /// A node of any type.
@@ -21,10 +21,14 @@ handles! {
         funcretset: bool,
         args / set_args: List<Node>,
     }
-    OpExpr(pg_sys::OpExpr = T_OpExpr) { opno: Oid, opfuncid: Oid, args: List<Node> }
+    OpExpr(pg_sys::OpExpr = T_OpExpr) { opno: Oid, inputcollid: Oid, args: List<Node> }
     BoolExpr(pg_sys::BoolExpr = T_BoolExpr) { boolop: pg_sys::BoolExprType::Type, args: List<Node> }
     RelabelType(pg_sys::RelabelType = T_RelabelType) { arg: Node }
     CoalesceExpr(pg_sys::CoalesceExpr = T_CoalesceExpr) { args: List<Node> }
+    /// `left operator ANY (array)`, or `ALL`.
+    ArrayOperation(pg_sys::ScalarArrayOpExpr = T_ScalarArrayOpExpr) { opno: Oid, useOr: bool, inputcollid: Oid, args: List<Node> }
+    NullTest(pg_sys::NullTest = T_NullTest) { arg: Node, nulltesttype: pg_sys::NullTestType::Type }
+    BooleanTest(pg_sys::BooleanTest = T_BooleanTest) { arg: Node, booltesttype: pg_sys::BoolTestType::Type }
     Aggref(pg_sys::Aggref = T_Aggref) {
         aggfnoid: Oid,
         args: List<TargetEntry>,
@@ -123,6 +127,8 @@ routines! {
     /// The one clause, or else an AND of them.
     pub fn all_of = make_ands_explicit(clauses: List<Node>) -> Node;
     pub fn any_of = make_orclause(clauses: List<Node>) -> Node;
+    /// The type of an array's elements, or an invalid OID.
+    pub fn element_type = get_base_element_type(type_id: Oid) -> Oid;
 }
 
 impl Node {
@@ -172,10 +178,74 @@ impl Node {
         self.constant_bytes().map(text::from_server)
     }
 
-    pub fn constant_float(self) -> Option<f64> {
-        let datum = self.constant(|constant| constant.consttype == pg_sys::FLOAT8OID)?;
-        Some(f64::from_bits(datum.value() as u64))
+    /// What [`relations`] was given.
+    pub fn constant_relations(self) -> Vec<Oid> {
+        super::parameter::relations_in(self.constant_bytes())
     }
+
+    /// About what a constant number is.
+    pub fn constant_number(self) -> Option<f64> {
+        self.constant(|constant| is_number(constant.consttype))?;
+        let type_id = self.type_id();
+        let float = if type_id == pg_sys::FLOAT8OID {
+            self
+        } else if type_id == pg_sys::NUMERICOID {
+            // Unlike the cast, this raises no error on a number that is too large.
+            // SAFETY: it is a `numeric`, and its text is a C string.
+            let text = unsafe {
+                std::ffi::CStr::from_ptr(pg!(OidOutputFunctionCall(
+                    pg_sys::F_NUMERIC_OUT.into(),
+                    self.constant(|_| true)?
+                )))
+            };
+            let text = text.to_str().ok()?;
+            // One too small for a float must not be taken for 0.
+            return text.parse().ok().filter(|&number| {
+                number != 0.0 || !text.contains(|digit| ('1'..='9').contains(&digit))
+            });
+        } else {
+            as_float(self).simplified()
+        };
+        float.constant(|_| true).map(|datum| f64::from_bits(datum.value() as u64))
+    }
+}
+
+pub fn is_integer(type_id: Oid) -> bool {
+    matches!(type_id, pg_sys::INT2OID | pg_sys::INT4OID | pg_sys::INT8OID)
+}
+
+pub fn is_number(type_id: Oid) -> bool {
+    is_integer(type_id)
+        || matches!(type_id, pg_sys::FLOAT4OID | pg_sys::FLOAT8OID | pg_sys::NUMERICOID)
+}
+
+/// A number, cast to `float8`.
+pub fn as_float(number: Node) -> Node {
+    let (context, form) =
+        (pg_sys::CoercionContext::COERCION_EXPLICIT, pg_sys::CoercionForm::COERCE_IMPLICIT_CAST);
+    // SAFETY: the node is live. Without a parser's state, this only looks the cast up.
+    unsafe {
+        Field::read(pg!(coerce_to_target_type(
+            null_mut(),
+            number.raw(),
+            number.type_id(),
+            pg_sys::FLOAT8OID,
+            -1,
+            context,
+            form,
+            -1
+        )))
+    }
+}
+
+/// A system column of an entry: `ctid`, or else `tableoid`.
+pub fn system_column(entry: u32, is_tid: bool) -> Node {
+    let (column, type_id) = if is_tid {
+        (pg_sys::SelfItemPointerAttributeNumber, pg_sys::TIDOID)
+    } else {
+        (pg_sys::TableOidAttributeNumber, pg_sys::OIDOID)
+    };
+    make_var(entry as i32, column as i16, type_id, -1, Oid::INVALID, 0)
 }
 
 impl SubPlan {
@@ -207,6 +277,12 @@ pub fn flag(value: bool) -> Node {
 pub fn bigint(value: i64) -> Node {
     // SAFETY: a `bigint` is eight bytes.
     unsafe { constant(pg_sys::INT8OID, 8, value.into()) }
+}
+
+/// A `bytea`.
+pub fn bytes(contents: &[u8]) -> Node {
+    // SAFETY: it is a new varlena.
+    unsafe { constant(pg_sys::BYTEAOID, -1, Made::new(contents).0) }
 }
 
 /// A `regclass[]`.

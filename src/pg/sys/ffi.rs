@@ -150,7 +150,7 @@ pub unsafe fn guard<R>(call: impl FnOnce() -> R) -> R {
     unsafe { stop_jump(call) }.unwrap_or_else(|| unwind(Raised))
 }
 
-/// [`guard`], but an error of this `code` is forgotten, and gives `None`.
+/// [`guard`], but an error of this `code`, or of the class that it names, is forgotten, and gives `None`.
 ///
 /// # Safety
 /// As for [`guard`]. When it fails so, `call` holds nothing that only an abort would free.
@@ -160,7 +160,9 @@ pub unsafe fn guard_unless<R>(code: PgSqlErrorCode, call: impl FnOnce() -> R) ->
         let holds = pg_sys::InterruptHoldoffCount;
         let result = stop_jump(call);
         if result.is_none() {
-            if pg!(geterrcode()) != code as c_int {
+            // The first two characters, of six bits each, are the class.
+            let raised = pg!(geterrcode());
+            if ![raised, raised & 0xfff].contains(&(code as c_int)) {
                 unwind(Raised);
             }
             pg!(FlushErrorState());

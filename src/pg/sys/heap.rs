@@ -34,6 +34,12 @@ unbound! {
     fn PredicateLockRelation(relation: pg_sys::Relation, snapshot: pg_sys::Snapshot) -> ();
 }
 
+/// Tells a serializable transaction that it depends on all of a table or an index.
+pub fn note_read_of(relation: Relation, snapshot: Snapshot) {
+    // SAFETY: the relation is open.
+    unsafe { PredicateLockRelation(relation.as_ptr(), snapshot.as_ptr()) }
+}
+
 /// An open table whose access method is PostgreSQL's heap.
 #[derive(Clone, Copy)]
 pub struct Heap<'a>(Relation<'a>);
@@ -61,14 +67,6 @@ impl<'a> Heap<'a> {
 
     pub fn page_count(self) -> u32 {
         self.0.pages_in(ForkNumber::MAIN_FORKNUM)
-    }
-
-    /// Tells a serializable transaction that it depends on all of the table and of `index`.
-    pub fn note_read_of_all(self, index: Relation, snapshot: Snapshot) {
-        // SAFETY: both relations are open.
-        [self.0, index]
-            .into_iter()
-            .for_each(|read| unsafe { PredicateLockRelation(read.as_ptr(), snapshot.as_ptr()) });
     }
 
     /// The pages that are not all-visible, in ascending order.
@@ -101,23 +99,6 @@ impl<'a> Heap<'a> {
             changed.truncate(changed.partition_point(|&page| page < pages));
         }
         changed
-    }
-
-    pub fn are_all_visible(self, pages: impl Iterator<Item = u32>) -> Vec<bool> {
-        let mut map: Buffer = 0;
-        // SAFETY: the table is open, and the page of the map that stays pinned is released here.
-        unsafe {
-            let status =
-                |page| u32::from(pg!(visibilitymap_get_status(self.as_ptr(), page, &mut map)));
-            let flags = pages
-                .map(status)
-                .map(|bits| bits & pg_sys::VISIBILITYMAP_ALL_VISIBLE != 0)
-                .collect();
-            if map != 0 {
-                pg!(ReleaseBuffer(map));
-            }
-            flags
-        }
     }
 
     /// Pins and share-locks `page` for the time of `visit`.
@@ -308,6 +289,16 @@ impl HeapPage<'_> {
             }
         }
         settled
+    }
+
+    /// By a row's offset less 1: the offset that indexes know its chain of versions by, or 0.
+    pub fn roots(&self) -> Vec<u16> {
+        let mut roots = vec![0; PAYLOAD / size_of::<pg_sys::ItemIdData>()];
+        // SAFETY: the page is locked, and no page has more line pointers.
+        unsafe {
+            pg!(heap_get_root_tuples(pg_sys::BufferGetPage(self.buffer), roots.as_mut_ptr()))
+        };
+        roots
     }
 
     /// Follows the chain of heap-only versions that starts at `offset`.

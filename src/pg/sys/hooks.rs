@@ -15,7 +15,6 @@ pub struct Listeners {
     pub on_table: fn(Root, Table),
     /// It gets the rows that a query aggregates, and the result.
     pub on_aggregates: fn(Root, Table, Table),
-    pub on_result: fn(Root, Table),
 }
 
 struct Hooks {
@@ -85,8 +84,6 @@ unsafe extern "C-unwind" fn stage_planned(
                     Field::read(output),
                 )
             });
-        } else if stage == UpperRelationKind::UPPERREL_FINAL {
-            ffi::entry(|| (hooks.ours.on_result)(Field::read(root), Field::read(output)));
         }
     }
 }

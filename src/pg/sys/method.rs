@@ -7,20 +7,19 @@ use pgrx::PgSqlErrorCode::{ERRCODE_DATATYPE_MISMATCH, ERRCODE_FEATURE_NOT_SUPPOR
 use pgrx::pg_sys::{self, Cost, Datum, ForkNumber, IndexBulkDeleteResult, IndexVacuumInfo};
 
 use super::buffers::{Buffers, Writer};
-use super::documents::{self, Visit};
+use super::documents::{self, RowReader, Visit};
 use super::error::Report;
 use super::handle::{Field, allocate};
 use super::heap::{Heap, pointer_of};
-use super::memory::{self, RowMemory};
 use super::parameter::Internal;
 use super::paths::{Costs, IndexPath};
 use super::planner::Root;
 use super::relation::{IndexRelation, Relation};
 use super::scan::{self, Scanner};
-use super::{ffi, options, text};
-use crate::index::Tid;
+use super::{ffi, memory, options, text};
+use crate::index::{Row, Tid};
 
-/// An index of one `text` column, which can filter by one operator and order by another.
+/// An index of one `text` column and any included ones, which can filter by one operator.
 pub trait Method {
     /// What a statement keeps from one insert to the next.
     type Inserter;
@@ -36,7 +35,7 @@ pub trait Method {
     /// Follows the build of an index that will be used.
     fn built(index: IndexRelation, heap: Heap);
     fn inserter(index: IndexRelation) -> Self::Inserter;
-    fn insert(inserter: &mut Self::Inserter, index: IndexRelation, tid: Tid, doc: Option<&str>);
+    fn insert(inserter: &mut Self::Inserter, index: IndexRelation, tid: Tid, row: Row);
     /// Returns how many entries were removed, and how many remain.
     fn bulk_delete(index: IndexRelation, is_dead: impl FnMut(Tid) -> bool) -> (u64, u64);
     fn clean_up(index: IndexRelation) -> Cleaned;
@@ -69,7 +68,11 @@ pub fn routine<M: Method>() -> Internal {
     // SAFETY: the node is new, and nobody else has it.
     let fields = unsafe { &mut *routine };
     fields.amstrategies = 2;
+    // No query can name the operator that the class has for this.
     fields.amcanorderbyop = true;
+    fields.amcaninclude = true;
+    // So that it is we who refuse, with a hint.
+    fields.amcanmulticol = true;
     fields.amusemaintenanceworkmem = true;
     fields.ambuild = Some(build::<M>);
     fields.ambuildempty = Some(build_empty::<M>);
@@ -98,6 +101,11 @@ fn suitable_heap<'a>(table: Relation<'a>, index: IndexRelation) -> Heap<'a> {
         .hint("Every function works without an index.")
         .raise();
     };
+    if index.key_count() > 1 {
+        Report::new(ERRCODE_FEATURE_NOT_SUPPORTED, "a tfidf index has one key")
+            .hint("Join texts in one expression, as in ((title || ' ' || body)). Put the columns that you filter, sort or boost by in INCLUDE (…).")
+            .raise();
+    }
     if index.input_type() != pg_sys::TEXTOID {
         Report::new(ERRCODE_DATATYPE_MISMATCH, "a tfidf index needs text or varchar").raise();
     }
@@ -118,8 +126,8 @@ unsafe extern "C-unwind" fn build<M: Method>(
             index.forget_note();
             let (pages, mut rows, mut entries) = (index.pages_for(Writer::Build), 0.0, 0);
             M::build(index, &pages, |visit| {
-                rows = documents::scan(heap, index, info, null_mut(), &mut |tid, doc| {
-                    visit(tid, doc);
+                rows = documents::scan(heap, index, info, null_mut(), &mut |tid, row| {
+                    visit(tid, row);
                     entries += 1;
                     if entries % 1024 == 0 {
                         report(pg_sys::PROGRESS_CREATEIDX_TUPLES_DONE, entries);
@@ -169,19 +177,18 @@ unsafe extern "C-unwind" fn insert<M: Method>(
     _is_unchanged: bool,
     info: *mut pg_sys::IndexInfo,
 ) -> bool {
-    // SAFETY: PostgreSQL passes an open index of ours and a row of its one column. `ii_AmCache`
+    // SAFETY: PostgreSQL passes an open index of ours and a row of its columns. `ii_AmCache`
     // is ours, and null until we point it at a value that lives as long as `ii_Context`.
     unsafe {
         ffi::entry(|| {
             let (index, context) = (IndexRelation::new(index), (*info).ii_Context);
             if (*info).ii_AmCache.is_null() {
                 (*info).ii_AmCache =
-                    memory::keep(context, (M::inserter(index), RowMemory::new(context))).cast();
+                    memory::keep(context, (M::inserter(index), RowReader::new(index, context)))
+                        .cast();
             }
-            let (inserter, memory) = &mut *(*info).ii_AmCache.cast::<(M::Inserter, RowMemory)>();
-            documents::visit_row(memory, (tid, values, nulls), |tid, doc| {
-                M::insert(inserter, index, tid, doc)
-            });
+            let (inserter, reader) = &mut *(*info).ii_AmCache.cast::<(M::Inserter, RowReader)>();
+            reader.visit((tid, values, nulls), |tid, row| M::insert(inserter, index, tid, row));
         });
     }
     false

@@ -3,11 +3,12 @@
 //! | job | modules |
 //! |---|---|
 //! | crossing between C and Rust | `ffi`, `error` |
-//! | values | `memory`, `value`, `text` |
+//! | values | `memory`, `value`, `text`, `datum` |
 //! | SQL functions | `call`, `parameter`, `rows` |
 //! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
-//! | tables and indexes | `relation`, `heap`, `documents`, `options`, `buffers`, `wal`, `scratch` |
+//! | tables and indexes | `relation`, `heap`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
 //! | the access method | `method`, `scan` |
+//! | our scan node | `custom`, `executor`, `sorter` |
 //! | the planner | `handle`, `expression`, `query`, `walk`, `planner`, `paths`, `hooks` |
 //! | tests | `pause` |
 //!
@@ -26,9 +27,13 @@ pub mod rows;
 pub mod buffers;
 pub mod catalog;
 pub mod commit;
+pub mod custom;
+pub mod datum;
 pub mod documents;
 pub mod error;
+pub mod executor;
 pub mod expression;
+pub mod fetch;
 pub mod heap;
 pub mod hooks;
 pub mod memory;
@@ -44,6 +49,7 @@ pub mod scan;
 pub mod scratch;
 pub mod settings;
 pub mod snapshot;
+pub mod sorter;
 pub mod text;
 pub mod value;
 mod wal;

@@ -13,9 +13,11 @@ use super::call::{Call, Parameter, Reply};
 use super::error::ContextLine;
 use super::expression::{Aggref, FuncExpr, Node};
 use super::handle::Field;
+use super::heap::tid_of;
 use super::memory::Context;
-use super::text;
 use super::value::{self, Value};
+use super::{datum, text};
+use crate::index::Tid;
 
 macro_rules! by_value {
     ($($(#[$doc:meta])* $type:ty: $datum:ident => $value:expr;)*) => {$(
@@ -154,12 +156,17 @@ impl<'a> TextArray<'a> {
 
 impl RelationArray<'_> {
     pub fn get(self) -> Vec<Oid> {
-        // Its header goes on with its one dimension's length and lower bound.
-        const ELEMENTS_START: usize = size_of::<pg_sys::ArrayType>() - value::HEADER + 8;
-        let elements = self.bytes().and_then(|array| array.get(ELEMENTS_START..));
-        let (ids, _) = elements.unwrap_or_default().as_chunks();
-        ids.iter().map(|&id| u32::from_ne_bytes(id).into()).collect()
+        relations_in(self.bytes())
     }
+}
+
+/// The elements of the contents of such an array.
+pub(super) fn relations_in(array: Option<&[u8]>) -> Vec<Oid> {
+    // Its header goes on with its one dimension's length and lower bound.
+    const ELEMENTS_START: usize = size_of::<pg_sys::ArrayType>() - value::HEADER + 8;
+    let (ids, _) =
+        array.and_then(|array| array.get(ELEMENTS_START..)).unwrap_or_default().as_chunks();
+    ids.iter().map(|&id| u32::from_ne_bytes(id).into()).collect()
 }
 
 /// `cstring`, as a type's input function gets it.
@@ -185,6 +192,31 @@ impl<'a> Parameter<'a> for Message<'a> {
             std::slice::from_raw_parts(pg!(pq_getmsgbytes(buffer, length)).cast(), length as usize)
         };
         Self(call.datum(position).map_or(&[], rest))
+    }
+}
+
+/// `tid`.
+impl Parameter<'_> for Option<Tid> {
+    #[inline]
+    unsafe fn read(call: &Call, position: usize) -> Self {
+        // SAFETY: it is passed by reference.
+        call.datum(position).map(|datum| tid_of(unsafe { *datum.cast_mut_ptr() }))
+    }
+}
+
+/// `VARIADIC "any"`, as a plan passes it: values and arrays of types that an index can include.
+pub struct Compared(pub Vec<Vec<Vec<u8>>>);
+
+impl Parameter<'_> for Compared {
+    unsafe fn read(call: &Call, position: usize) -> Self {
+        // SAFETY: each argument is of the type that the call's expression gives it.
+        let encode = |at: usize| unsafe {
+            datum::encode_operand(
+                pg!(get_fn_expr_argtype((*call.info()).flinfo, at as i32)),
+                call.datum(at),
+            )
+        };
+        Self((position..call.argument_count()).map(encode).collect())
     }
 }
 

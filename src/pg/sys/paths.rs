@@ -2,10 +2,10 @@
 
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, NodeTag, Oid};
+use pgrx::pg_sys::{self, Oid};
 
-use super::expression::{self, Node, TargetEntry};
-use super::handle::{Field, List, allocate, duplicate, list};
+use super::expression::{self, Node};
+use super::handle::{Field, List, duplicate, list};
 use super::planner::Root;
 
 handles! {
@@ -13,6 +13,7 @@ handles! {
         relid: u32,
         rows / set_rows: f64,
         tuples: f64,
+        pages: u32,
         reltarget: Target,
         pathlist: List<Path>,
         partial_pathlist: List<Path>,
@@ -27,25 +28,31 @@ handles! {
         tuples: f64,
         indpred / set_indpred: List<Node>,
         predOK: bool,
-        indrestrictinfo: List<Filter>,
-        indextlist: List<TargetEntry>,
+        amhasgetbitmap: bool,
     }
     /// A clause that rows must pass.
-    Filter(pg_sys::RestrictInfo = T_RestrictInfo) { clause: Node, pseudoconstant: bool }
+    Filter(pg_sys::RestrictInfo = T_RestrictInfo) { clause: Node, pseudoconstant: bool, security_level: u32 }
     IndexClause(pg_sys::IndexClause = T_IndexClause) { rinfo: Filter }
     Target(pg_sys::PathTarget = T_PathTarget) { exprs: List<Node> }
-    PathKey(pg_sys::PathKey = T_PathKey) { pk_opfamily: Oid }
+    PathKey(pg_sys::PathKey = T_PathKey) { pk_opfamily: Oid, pk_nulls_first: bool }
     /// A path of any type.
-    Path(pg_sys::Path) { parent / set_parent: Table, rows / set_rows: f64 }
+    Path(pg_sys::Path) {
+        parent / set_parent: Table,
+        pathtarget: Target,
+        rows / set_rows: f64,
+        startup_cost: f64,
+        total_cost: f64,
+        pathkeys / set_pathkeys: List<PathKey>,
+        parallel_safe: bool,
+    }
     IndexPath(pg_sys::IndexPath = T_IndexPath) {
         indexinfo / set_indexinfo: PlannedIndex,
         indexclauses: List<IndexClause>,
-        indexorderbys: List<Node>,
     }
     BitmapHeapPath(pg_sys::BitmapHeapPath = T_BitmapHeapPath) { bitmapqual: Path }
     BitmapAndPath(pg_sys::BitmapAndPath = T_BitmapAndPath) { bitmapquals: List<Path> }
     BitmapOrPath(pg_sys::BitmapOrPath = T_BitmapOrPath) { bitmapquals: List<Path> }
-    LimitPath(pg_sys::LimitPath = T_LimitPath) { subpath / set_subpath: Path }
+    GatherPath(pg_sys::GatherPath = T_GatherPath) { subpath: Path }
     ProjectionPath(pg_sys::ProjectionPath = T_ProjectionPath) { subpath: Path }
 }
 
@@ -55,8 +62,8 @@ routines! {
     /// Adds the scans, plain and bitmap, that PostgreSQL finds for the table's indexes and filters.
     pub fn add_index_paths = create_index_paths(root: Root, table: Table) -> ();
     fn is_index_operand = match_index_to_operand(operand: Node, column: i32, index: PlannedIndex) -> bool;
-    /// Whether a filter may be applied before those of row security.
-    pub fn may_run_first = restriction_is_securely_promotable(filter: Filter, table: Table) -> bool;
+    /// Whether rows in the order `given` are also in the order `wanted`.
+    pub fn is_in_order = pathkeys_contained_in(wanted: List<PathKey>, given: List<PathKey>) -> bool;
     /// The filters, and the parts of the index's predicate that they do not imply.
     pub fn with_predicate = add_predicate_to_index_quals(index: PlannedIndex, filters: List<Filter>) -> List<Filter>;
 }
@@ -90,7 +97,80 @@ impl Table {
         };
         copy.indexlist().iter().for_each(|index| index.set_rel(copy));
         check_predicates(root, copy);
+        copy.set_rows(whole_rows(copy.tuples() * root.selectivity(filters, copy)));
         copy
+    }
+
+    /// Makes these the columns of a stand-in.
+    pub fn select(self, root: Root, columns: List<Node>) {
+        // SAFETY: the handles are live, and the target is new.
+        unsafe {
+            let target = pg!(create_empty_pathtarget());
+            (*target).exprs = columns.raw();
+            (*self.as_ptr()).reltarget = pg!(set_pathtarget_cost_width(root.raw(), target));
+        }
+    }
+
+    /// Whether its paths must take values from another table's rows.
+    pub fn is_lateral(self) -> bool {
+        // SAFETY: the table is live.
+        unsafe { pg!(bms_num_members((*self.as_ptr()).lateral_relids)) > 0 }
+    }
+
+    /// Adds to a stand-in a scan of the whole heap, and one that workers share if they may.
+    pub fn add_sequential_scans(self, root: Root) {
+        // SAFETY: the handles are live.
+        unsafe {
+            let scan = |workers| {
+                Path::read(pg!(create_seqscan_path(root.raw(), self.raw(), null_mut(), workers)))
+            };
+            self.add_path(scan(0));
+            let workers = pg!(compute_parallel_worker(
+                self.raw(),
+                self.pages().into(),
+                -1.0,
+                pg_sys::max_parallel_workers_per_gather
+            ));
+            if (*self.as_ptr()).consider_parallel && workers > 0 {
+                self.add_partial_path(scan(workers));
+            }
+        }
+    }
+
+    /// What it costs to read the pages of so many rows, in the table's order or at random.
+    pub fn pages_cost(self, root: Root, rows: f64, is_in_order: bool) -> f64 {
+        let (mut random, mut sequential) = (0.0, 0.0);
+        // SAFETY: the handles are live.
+        let pages = unsafe {
+            pg!(get_tablespace_page_costs(
+                (*self.as_ptr()).reltablespace,
+                &mut random,
+                &mut sequential
+            ));
+            pg!(index_pages_fetched(rows, self.pages(), 0.0, root.raw()))
+        };
+        // As for a bitmap, the more of the pages are read the nearer they lie.
+        let nearness = if is_in_order {
+            (pages / f64::from(self.pages().max(1))).min(1.0).sqrt()
+        } else {
+            0.0
+        };
+        pages * (random - (random - sequential) * nearness)
+    }
+
+    /// A scan of the heap by the bitmap of an index path, or of several combined.
+    pub fn bitmap_scan(self, root: Root, bitmap: Path) -> Path {
+        // SAFETY: the handles are live.
+        unsafe {
+            Field::read(pg!(create_bitmap_heap_path(
+                root.raw(),
+                self.raw(),
+                bitmap.raw(),
+                null_mut(),
+                1.0,
+                0
+            )))
+        }
     }
 
     /// Whether it is one item of FROM: not a join, and not a partition of one.
@@ -139,50 +219,18 @@ impl PlannedIndex {
         self
     }
 
-    /// Has a private copy of a one-column index claim that it can return that column.
-    pub fn returning_its_column(self) -> Self {
-        // SAFETY: the array is replaced, and not changed.
-        unsafe { (*self.as_ptr()).canreturn = duplicate(&true) };
-        self
-    }
-
     /// Whether its first column is `expression`.
     pub fn is_on(self, expression: Node) -> bool {
         is_index_operand(expression, 0, self)
     }
 
-    pub fn is_on_expression(self) -> bool {
-        // SAFETY: an index has at least one column.
-        unsafe { *(*self.as_ptr()).indexkeys == 0 }
-    }
-
-    /// A scan under these filters, each `column operator value`. It is in the order of a sort key by
-    /// way of an ordering operation, or else index-only.
-    pub fn path(self, root: Root, filters: &[Filter], order: Option<(Node, PathKey)>) -> Path {
-        // SAFETY: the handles are live, and the clauses are new. Zeros say column 0, and not lossy.
+    /// The columns of its table that it includes beside its one key.
+    pub fn included(self) -> Vec<i16> {
+        // SAFETY: the array has an item for each column.
         unsafe {
-            let clause = |&filter: &Filter| {
-                let clause = allocate::<pg_sys::IndexClause>(NodeTag::T_IndexClause);
-                ((*clause).rinfo, (*clause).indexquals) = (filter.raw(), list([filter]).raw());
-                IndexClause::read(clause)
-            };
-            let path = pg!(create_index_path(
-                root.raw(),
-                self.raw(),
-                list(filters.iter().map(clause)).raw(),
-                list(order.map(|(operation, _)| operation)).raw(),
-                order.map_or(null_mut(), |_| pg!(lappend_int(null_mut(), 0))),
-                list(order.map(|(_, key)| key)).raw(),
-                pg_sys::ScanDirection::ForwardScanDirection,
-                order.is_none(),
-                (*self.rel().as_ptr()).lateral_relids,
-                1.0,
-                false,
-            ));
-            // The table's own flag covers its filters. A worker must also be able to compute the order.
-            (*path).path.parallel_safe &=
-                pg!(is_parallel_safe(root.raw(), (*path).indexorderbys.cast()));
-            Field::read(path)
+            (1..(*self.as_ptr()).ncolumns as usize)
+                .map(|at| *(*self.as_ptr()).indexkeys.add(at) as i16)
+                .collect()
         }
     }
 }
@@ -255,8 +303,13 @@ impl PathKey {
         }
     }
 
-    /// The ways to compute it from just this table.
-    pub fn expressions_over(self, table: Table) -> Vec<Node> {
+    pub fn collation(self) -> Oid {
+        // SAFETY: the key is live, and has a class.
+        unsafe { (*(*self.as_ptr()).pk_eclass).ec_collation }
+    }
+
+    /// The ways to compute it from just this table, each with its type among the family's operators.
+    pub fn expressions_over(self, table: Table) -> Vec<(Node, Oid)> {
         // SAFETY: the handles are live, and a class has members.
         unsafe {
             let (class, tables) = ((*self.as_ptr()).pk_eclass, (*table.as_ptr()).relids);
@@ -274,7 +327,10 @@ impl PathKey {
             let is_theirs = |&member: &*mut pg_sys::EquivalenceMember| {
                 pg!(bms_equal((*member).em_relids, tables))
             };
-            members.filter(is_theirs).map(|member| Field::read((*member).em_expr)).collect()
+            members
+                .filter(is_theirs)
+                .map(|member| (Field::read((*member).em_expr), (*member).em_datatype))
+                .collect()
         }
     }
 }
@@ -290,31 +346,49 @@ impl Path {
         // SAFETY: the path is live.
         unsafe { !(*self.as_ptr()).param_info.is_null() }
     }
+
+    /// For a bitmap, or an index path taken as one: the cost of making it, and the share of rows in it.
+    pub fn bitmap_estimate(self) -> (f64, f64) {
+        let (mut cost, mut share) = (0.0, 0.0);
+        // SAFETY: the path is live. It is an error if it is of another kind.
+        unsafe { pg!(cost_bitmap_tree_node(self.raw(), &mut cost, &mut share)) };
+        (cost, share)
+    }
+
+    /// Makes a new path count as one that the `enable_` settings forbid, if `other` does.
+    pub fn disable_like(self, _other: Self) {
+        // Before 18 that is a part of the cost.
+        #[cfg(feature = "pg18")]
+        // SAFETY: both paths are live.
+        unsafe {
+            (*self.as_ptr()).disabled_nodes = (*_other.as_ptr()).disabled_nodes;
+        }
+    }
 }
 
-impl ProjectionPath {
-    /// A projection like this one, but with NULL in place of the sort key with this reference.
-    pub fn without_key(self, root: Root, reference: u32) -> Path {
-        // SAFETY: the path is live. The copy of its target is ours, and has no references or one
-        // for each expression.
+impl Target {
+    /// Adds a column that nothing sorts or groups by.
+    pub fn push(self, column: Node) {
+        // SAFETY: the handles are live. The list may be another target's too, so it is copied.
         unsafe {
-            let path = (*self.as_ptr()).path;
-            let target = pg!(copy_pathtarget(path.pathtarget));
-            let references = (*target).sortgrouprefs;
-            let column = |(at, column): (usize, Node)| match !references.is_null()
-                && *references.add(at) == reference
-            {
-                true => expression::null(column.type_id()),
-                false => column,
-            };
-            (*target).exprs =
-                list(Target::read(target).exprs().iter().enumerate().map(column)).raw();
-            Field::read(pg!(create_projection_path(
-                root.raw(),
-                path.parent,
-                self.subpath().raw(),
-                target
-            )))
+            (*self.as_ptr()).exprs = list(self.exprs().iter()).raw();
+            let references = (*self.as_ptr()).sortgrouprefs;
+            if !references.is_null() {
+                (*self.as_ptr()).sortgrouprefs = pg!(palloc(4 * self.exprs().len() + 4)).cast();
+                (*self.as_ptr())
+                    .sortgrouprefs
+                    .copy_from_nonoverlapping(references, self.exprs().len());
+            }
+            pg!(add_column_to_pathtarget(self.raw(), column.raw(), 0));
         }
+    }
+
+    /// Puts NULL in place of the columns that are `unwanted`.
+    pub fn blank(self, unwanted: impl Fn(Node) -> bool) {
+        let column = |column: Node| {
+            if unwanted(column) { expression::null(column.type_id()) } else { column }
+        };
+        // SAFETY: the target is live, and keeps its number of columns.
+        unsafe { (*self.as_ptr()).exprs = list(self.exprs().iter().map(column)).raw() };
     }
 }

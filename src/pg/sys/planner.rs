@@ -8,7 +8,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, NodeTag, Oid};
 
 use super::call::{Call, Parameter};
-use super::expression::{FuncExpr, Node, SubPlan};
+use super::expression::{FuncExpr, Node, SubPlan, TargetEntry, Tree};
 use super::handle::{Field, List};
 use super::memory;
 use super::parameter::Internal;
@@ -25,6 +25,8 @@ handles! {
         init_plans: List<SubPlan>,
         query_pathkeys: List<PathKey>,
         limit_tuples: f64,
+        tuple_fraction: f64,
+        processed_tlist: List<TargetEntry>,
     }
     Statement(pg_sys::PlannerGlobal) {
         subroots: List<Root>,
@@ -155,6 +157,57 @@ impl Root {
             let part = (!parts.is_null()).then(|| *parts.add(table.relid() as usize))?;
             self.table((!part.is_null()).then(|| (*part).parent_relid)?)
         }
+    }
+
+    /// The query's columns and its HAVING, over the columns of `table`, if that is all that it reads
+    /// or a part of all.
+    pub fn outputs_over(self, table: Table) -> Option<List<Node>> {
+        let whole = std::iter::successors(Some(table), |&table| self.parent_of(table)).last()?;
+        let outputs = || {
+            self.processed_tlist().iter().map(TargetEntry::expr).chain(self.parse().havingQual())
+        };
+        // SAFETY: the handles are live. Once HAVING is a list, it is still a node.
+        unsafe {
+            let (part, top) = (table.as_ptr(), whole.as_ptr());
+            let outputs: List<Node> = pg!(bms_equal((*top).relids, (*self.as_ptr()).all_baserels))
+                .then(|| outputs().collect())?;
+            #[cfg(feature = "pg15")]
+            let (part, top) = ((*part).relids, (*top).relids);
+            Some(if part == top {
+                outputs
+            } else {
+                Field::read(pg!(adjust_appendrel_attrs_multilevel(
+                    self.raw(),
+                    outputs.raw(),
+                    part,
+                    top
+                )))
+            })
+        }
+    }
+
+    /// Runs `work`, which makes paths, as if the query wanted its rows in another order.
+    pub fn wanting_order(self, order: List<PathKey>, work: impl FnOnce()) {
+        // SAFETY: the state is live. After an error it is not used again.
+        unsafe {
+            let wanted = std::ptr::replace(&raw mut (*self.as_ptr()).query_pathkeys, order.raw());
+            work();
+            (*self.as_ptr()).query_pathkeys = wanted;
+        }
+    }
+
+    /// Whether a parallel worker could evaluate these.
+    pub fn is_parallel_safe(self, expressions: impl Tree) -> bool {
+        // SAFETY: the handles are live.
+        unsafe { pg!(is_parallel_safe(self.raw(), expressions.raw())) }
+    }
+
+    /// What it costs to evaluate an expression for one row.
+    pub fn cost_of(self, expression: Node) -> f64 {
+        let mut cost = pg_sys::QualCost::default();
+        // SAFETY: the handles are live.
+        unsafe { pg!(cost_qual_eval_node(&mut cost, expression.raw(), self.raw())) };
+        cost.per_tuple
     }
 
     /// The share of the rows of `table` that pass all these filters.

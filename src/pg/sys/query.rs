@@ -33,10 +33,11 @@ handles! {
         hasWindowFuncs: bool,
         hasTargetSRFs: bool,
         limitOffset / set_limitOffset: Option<Node>,
-        limitOption: pg_sys::LimitOption::Type,
         setOperations: Option<Node>,
     }
-    FromExpr(pg_sys::FromExpr = T_FromExpr) { fromlist / set_fromlist: List<Node> }
+    FromExpr(pg_sys::FromExpr = T_FromExpr) { fromlist / set_fromlist: List<Node>, quals: Option<Node> }
+    /// An item of FROM that is one entry.
+    Reference(pg_sys::RangeTblRef = T_RangeTblRef) { rtindex: i32 }
     SortClause(pg_sys::SortGroupClause) { tleSortGroupRef: u32 }
     /// An entry of a range table.
     Entry(pg_sys::RangeTblEntry = T_RangeTblEntry) {

@@ -5,9 +5,12 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
 
+use pgrx::PgSqlErrorCode::ERRCODE_FEATURE_NOT_SUPPORTED;
 use pgrx::pg_sys::{self, ForkNumber, Oid};
 
 use super::buffers::{Buffers, Writer};
+use super::datum::Includable;
+use super::error::Report;
 use super::expression::Node;
 use super::handle::{Field, List, ids};
 use super::heap::Heap;
@@ -16,6 +19,10 @@ use super::{catalog, options, text};
 
 const SHARE: i32 = pg_sys::AccessShareLock as i32;
 const KEEP_LOCK: i32 = pg_sys::NoLock as i32;
+
+unbound! {
+    fn has_partition_attrs(table: pg_sys::Relation, columns: *mut pg_sys::Bitmapset, is_in_expression: *mut bool) -> bool;
+}
 
 /// The tablespace, database and number of a relation's file.
 pub type File = (Oid, Oid, Oid);
@@ -167,6 +174,20 @@ impl Relation<'_> {
         }
     }
 
+    /// Whether it is partitioned by one of these columns, or by an expression of one.
+    pub fn is_partitioned_by(self, columns: impl Iterator<Item = i16>) -> bool {
+        // SAFETY: the relation is open, and the set is of column numbers, with an offset.
+        unsafe {
+            let add = |set, column| {
+                pg!(bms_add_member(
+                    set,
+                    i32::from(column) - pg_sys::FirstLowInvalidHeapAttributeNumber
+                ))
+            };
+            has_partition_attrs(self.0, columns.fold(ptr::null_mut(), add), ptr::null_mut())
+        }
+    }
+
     /// Its virtual generated columns: the number of each, and its expression over entry 1.
     pub fn virtual_columns(self) -> Vec<(i16, Node)> {
         #[cfg(not(feature = "pg18"))]
@@ -244,8 +265,41 @@ impl<'a> IndexRelation<'a> {
 
     /// The column that it is on, or 0 for an expression.
     pub fn column(self) -> i16 {
-        // SAFETY: an index has at least one column.
-        unsafe { (&raw const (*(*self.as_ptr()).rd_index).indkey.values).cast::<i16>().read() }
+        self.columns()[0]
+    }
+
+    /// The table's column for each key, or 0 for an expression, and then those that it includes.
+    pub fn columns(self) -> Vec<i16> {
+        let count = self.row(|row| row.indnatts) as usize;
+        // SAFETY: the vector has that many, and is copied out.
+        unsafe {
+            std::slice::from_raw_parts(
+                (&raw const (*(*self.as_ptr()).rd_index).indkey.values).cast(),
+                count,
+            )
+        }
+        .to_vec()
+    }
+
+    pub(super) fn key_count(self) -> i16 {
+        self.row(|row| row.indnkeyatts)
+    }
+
+    /// The type of each included column. It is an error if we cannot keep one.
+    pub fn included_types(self) -> Vec<Includable> {
+        let includable = |column: i16| {
+            // SAFETY: look-ups by OID, which give C strings.
+            unsafe {
+                let type_id = pg!(get_atttype(self.id(), column));
+                Includable::of(type_id).unwrap_or_else(|| {
+                    let [name, kind] = [pg!(get_attname(self.id(), column, false)), pg!(format_type_be(type_id))].map(|name| text::from_name(CStr::from_ptr(name)));
+                    Report::new(ERRCODE_FEATURE_NOT_SUPPORTED, format!("a tfidf index cannot include column \"{name}\", of type {kind}"))
+                        .hint("It can include integers, floats, numeric, boolean, dates and times, uuid, enums and text.")
+                        .raise()
+                })
+            }
+        };
+        (2..=self.row(|row| row.indnatts)).map(includable).collect()
     }
 
     pub fn expressions(self) -> List<Node> {

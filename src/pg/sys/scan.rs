@@ -1,20 +1,16 @@
 //! The callbacks of index scans and bitmap scans, in terms of a safe trait.
 
-use std::any::Any;
 use std::marker::PhantomData;
-use std::ptr::null_mut;
-use std::rc::Rc;
 
 use pgrx::pg_sys::{self, IndexScanDesc, ScanKey, ScanKeyData, TIDBitmap};
 
-use super::heap::{Heap, pointer_of};
+use super::ffi;
+use super::heap::pointer_of;
 use super::memory;
-use super::parameter::Lent;
-use super::relation::{IndexRelation, Relation};
+use super::relation::IndexRelation;
 use super::snapshot::Snapshot;
 use super::value::Value;
-use super::{ffi, settings};
-use crate::index::Tid;
+use crate::index::{Rows, Tid};
 
 /// What a scan keeps between calls. It is made anew whenever the scan gets new keys.
 pub trait Scanner: Default {
@@ -35,16 +31,6 @@ impl<'a> Scan<'a> {
         unsafe { IndexRelation::new((*self.0).indexRelation) }
     }
 
-    /// For any scan but a bitmap scan.
-    #[inline]
-    pub fn heap(self) -> Heap<'a> {
-        // SAFETY: the table is open while it is scanned, and a build refuses any but a heap.
-        unsafe {
-            assert!(!(*self.0).heapRelation.is_null());
-            Heap::new(Relation::new((*self.0).heapRelation))
-        }
-    }
-
     pub fn snapshot(self) -> Snapshot<'a> {
         // SAFETY: the executor scans under its statement's snapshot.
         unsafe { Snapshot::new((*self.0).xs_snapshot) }
@@ -58,25 +44,6 @@ impl<'a> Scan<'a> {
             let keys = keys((*self.0).keyData, (*self.0).numberOfKeys);
             keys.iter().map(|key| argument(key).map(|datum| Value::new(datum).contents()))
         }
-    }
-
-    /// The right side of `<@~>`, if the scan is ordered.
-    pub fn order<T: Any>(self) -> Option<Rc<T>> {
-        // SAFETY: as for the conditions. Only a plan can hold the operator, and it lends this.
-        unsafe {
-            Lent::new(argument(keys((*self.0).orderByData, (*self.0).numberOfOrderBys).first()?)).0
-        }
-    }
-
-    pub fn is_index_only(self) -> bool {
-        // SAFETY: the scan is in progress.
-        unsafe { (*self.0).xs_want_itup }
-    }
-
-    /// Says whether the executor must check the conditions on each row.
-    pub fn set_needs_recheck(self, needs_recheck: bool) {
-        // SAFETY: the scan is in progress.
-        unsafe { ((*self.0).xs_recheck, (*self.0).xs_recheckorderby) = (needs_recheck, false) };
     }
 
     /// Adds one to the "Index Searches" of EXPLAIN.
@@ -107,13 +74,6 @@ pub struct Bitmap {
 }
 
 impl Bitmap {
-    /// An empty one, which must end up in [`Self::intersect`] or [`Self::unite`].
-    pub fn temporary() -> Self {
-        // SAFETY: it is made in the current context, which outlasts the scan's call.
-        let rows = unsafe { pg!(tbm_create(settings::work_memory() as _, null_mut())) };
-        Self { rows, pointers: Vec::new() }
-    }
-
     pub fn add(&mut self, tids: &[Tid]) {
         self.pointers.clear();
         self.pointers.extend(tids.iter().map(|&tid| pointer_of(tid)));
@@ -122,23 +82,57 @@ impl Bitmap {
             pg!(tbm_add_tuples(self.rows, self.pointers.as_mut_ptr(), tids.len() as i32, false))
         };
     }
+}
 
-    pub fn intersect(self, other: Self) -> Self {
-        // SAFETY: both are live, and one that is owned is temporary.
-        unsafe {
-            pg!(tbm_intersect(self.rows, other.rows));
-            pg!(tbm_free(other.rows));
+/// The rows of a bitmap, with all that there may be on a page whose rows it has forgotten.
+///
+/// # Safety
+/// `bitmap` is live, and nobody else has it. It is freed.
+pub(super) unsafe fn take_rows(bitmap: *mut TIDBitmap) -> Rows {
+    // More rows than fit any page.
+    const OFFSETS: usize = pg_sys::BLCKSZ as usize / 24;
+    let mut words = Vec::new();
+    let mut add = |block, offsets: Option<&[u16]>| {
+        ffi::check_for_interrupts();
+        let mut add = |offset| {
+            let next = Rows::extend(words.last_mut(), Tid::new(block, offset));
+            words.extend(next);
+        };
+        match offsets {
+            Some(offsets) => offsets.iter().copied().for_each(add),
+            None => (1..OFFSETS as u16).for_each(&mut add),
         }
-        self
-    }
-
-    pub fn unite(&mut self, other: Self) {
-        // SAFETY: as above.
-        unsafe {
-            pg!(tbm_union(self.rows, other.rows));
-            pg!(tbm_free(other.rows));
+    };
+    // SAFETY: the caller's promise. A page has as many offsets as it says, unless it is lossy.
+    unsafe {
+        #[cfg(feature = "pg18")]
+        {
+            let (pages, mut page, mut offsets) = (
+                pg!(tbm_begin_private_iterate(bitmap)),
+                pg_sys::TBMIterateResult::default(),
+                [0; OFFSETS],
+            );
+            while pg!(tbm_private_iterate(pages, &mut page)) {
+                let count = (!page.lossy).then(|| {
+                    pg!(tbm_extract_page_tuple(&mut page, offsets.as_mut_ptr(), OFFSETS as u32))
+                });
+                add(page.blockno, count.map(|count| &offsets[..count as usize]));
+            }
+            pg!(tbm_end_private_iterate(pages));
         }
+        #[cfg(not(feature = "pg18"))]
+        {
+            let pages = pg!(tbm_begin_iterate(bitmap));
+            while let Some(page) = Some(pg!(tbm_iterate(pages))).filter(|page| !page.is_null()) {
+                let offsets =
+                    |count| std::slice::from_raw_parts((&raw const (*page).offsets).cast(), count);
+                add((*page).blockno, usize::try_from((*page).ntuples).ok().map(offsets));
+            }
+            pg!(tbm_end_iterate(pages));
+        }
+        pg!(tbm_free(bitmap));
     }
+    Rows::new(words)
 }
 
 /// # Safety
@@ -159,11 +153,6 @@ pub(super) unsafe extern "C-unwind" fn begin<S: Scanner>(
         ffi::entry(|| {
             let scan = pg!(RelationGetIndexScan(index, keys, orders));
             (*scan).opaque = memory::keep(pg_sys::CurrentMemoryContext, S::default()).cast();
-            // What an index-only scan returns. The planner makes one only where nothing reads it.
-            let (mut values, mut nulls) = ([pg_sys::Datum::null()], [true]);
-            (*scan).xs_itupdesc = (*index).rd_att;
-            (*scan).xs_itup =
-                pg!(index_form_tuple((*index).rd_att, values.as_mut_ptr(), nulls.as_mut_ptr()));
             scan
         })
     }
@@ -173,19 +162,13 @@ pub(super) unsafe extern "C-unwind" fn restart<S: Scanner>(
     scan: IndexScanDesc,
     keys: ScanKey,
     _key_count: i32,
-    orders: ScanKey,
+    _orders: ScanKey,
     _order_count: i32,
 ) {
     // SAFETY: the scan is ours, and new keys are as many as it was begun with.
     unsafe {
-        let copies = [
-            (keys, (*scan).keyData, (*scan).numberOfKeys),
-            (orders, (*scan).orderByData, (*scan).numberOfOrderBys),
-        ];
-        for (from, to, count) in copies {
-            if !from.is_null() && count > 0 {
-                to.copy_from(from, count as usize);
-            }
+        if !keys.is_null() && (*scan).numberOfKeys > 0 {
+            (*scan).keyData.copy_from(keys, (*scan).numberOfKeys as usize);
         }
         end::<S>(scan);
     }
@@ -196,7 +179,10 @@ pub(super) unsafe extern "C-unwind" fn next<S: Scanner>(
     _forward: pg_sys::ScanDirection::Type,
 ) -> bool {
     // SAFETY: the scan is ours.
-    unsafe { resume(scan, S::next).map(|tid| (*scan).xs_heaptid = pointer_of(tid)).is_some() }
+    unsafe {
+        (*scan).xs_recheck = false;
+        resume(scan, S::next).map(|tid| (*scan).xs_heaptid = pointer_of(tid)).is_some()
+    }
 }
 
 pub(super) unsafe extern "C-unwind" fn fill_bitmap<S: Scanner>(

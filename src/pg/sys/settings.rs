@@ -31,6 +31,8 @@ settings! {
     fn shared_buffers() -> usize = pg_sys::NBuffers as usize;
     fn is_serializable() -> bool = pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32;
     fn allows_index_only_scans() -> bool = pg_sys::enable_indexonlyscan;
+    fn allows_index_scans() -> bool = pg_sys::enable_indexscan;
+    fn cpu_tuple_cost() -> f64 = pg_sys::cpu_tuple_cost;
     fn cpu_operator_cost() -> f64 = pg_sys::cpu_operator_cost;
     fn cpu_index_tuple_cost() -> f64 = pg_sys::cpu_index_tuple_cost;
 }

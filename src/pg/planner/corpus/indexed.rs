@@ -7,14 +7,15 @@ use pgrx::pg_sys::TEXTOID;
 
 use super::super::family::{Family, Purpose};
 use super::super::schema::{INDEXED_MODEL, STATISTICS, seal};
+use super::super::subsets;
 use super::super::wanted::Wanted;
 use super::counting::Need;
 use super::shared;
 use super::trace::Source;
 use crate::pg::sys::catalog;
-use crate::pg::sys::expression::{self, Node};
+use crate::pg::sys::expression::{self, Node, Tree};
 use crate::pg::sys::handle::List;
-use crate::pg::sys::query::{Entry, Query};
+use crate::pg::sys::query::Query;
 use crate::pg::sys::relation::Relation;
 
 /// `None` if the corpus must be counted. `reading` selects from it, and is used up otherwise.
@@ -25,7 +26,8 @@ pub fn model(need: &Need, reading: Query) -> Option<Node> {
         return None;
     };
     let (scoring, schema) = (need.scoring_without_norm(), need.schema);
-    if catalog::hides_rows(table) || scoring.is_none() && !schema.has(INDEXED_MODEL) {
+    let hides_rows = catalog::hides_rows(table);
+    if (hides_rows || scoring.is_none()) && !schema.has(INDEXED_MODEL) {
         return None;
     }
     let (doc, analyzer) = (stage.nth(0)?, Wanted::of_analyzer(need.analyzer));
@@ -39,6 +41,10 @@ pub fn model(need: &Need, reading: Query) -> Option<Node> {
     })?;
     // No call on the rows of a temporary table runs in a worker.
     let may_defer = !family.has_temporary || Relation::with(table, |table| table.is_temporary());
+    if hides_rows {
+        let model = subsets::model(schema, reading, 1, need.analyzer, &family, may_defer);
+        return Some(shared::model(need.root, model, |query| family.listed_in(query.rewritten())));
+    }
     let model = match scoring {
         Some(scoring)
             if may_defer
@@ -54,12 +60,17 @@ pub fn model(need: &Need, reading: Query) -> Option<Node> {
         Some(_) => return None,
         None => schema.call(
             INDEXED_MODEL,
-            [need.analyzer, family.indexes(), expression::flag(may_defer), seal()],
+            [
+                need.analyzer,
+                family.indexes(),
+                expression::flag(may_defer),
+                expression::bytes(&[]),
+                seal(),
+            ],
         ),
     };
     reading.jointree().set_fromlist(List::default());
-    reading.set_rtable(
-        reading.rtable().iter().chain(family.parts.into_iter().map(Entry::unread)).collect(),
-    );
-    Some(shared::model(need.root, reading.selecting([model]), |query| query))
+    Some(shared::model(need.root, reading.selecting([model]), |query| {
+        family.listed_in(query.deep_copy())
+    }))
 }

@@ -78,7 +78,7 @@ pub fn planned_model(root: Root, query: Query) -> Option<Node> {
 }
 
 /// The model that `query` gives, which `prepare` makes ready for planning.
-pub fn model(root: Root, query: Query, prepare: fn(Query) -> Query) -> Node {
+pub fn model(root: Root, query: Query, prepare: impl FnOnce(Query) -> Query) -> Node {
     plan_once(owner_of(root, query), query.into(), || {
         let query = prepare(query);
         root.glob().set_dependsOnRole(true);

@@ -1,7 +1,7 @@
 //! Keeps the index from telling a user about rows that are hidden from them.
 //!
-//! A scan finds rows before any other filter sees them, so EXPLAIN ANALYZE would count the hidden
-//! rows that have a word. A row estimate would show the same count.
+//! A plain index scan finds rows before any other filter sees them, so EXPLAIN ANALYZE would count the
+//! hidden rows that have a word. A row estimate would show the same count. Our own node counts neither.
 
 use pgrx::pg_sys::RTEKind;
 

@@ -4,12 +4,13 @@
 //! it plans bitmaps, ORs and joins itself. The operator is NULL for a NULL document where the
 //! original is false, which a filter cannot tell apart as long as only AND and OR lie above it.
 
-use pgrx::pg_sys::{self, BoolExprType};
+use pgrx::pg_sys::{BoolExprType, BoolTestType};
 
+use super::super::arithmetic;
 use super::super::schema::{ALL_TERMS, CONTAINS, SCORE, SCORING_TERMS, Schema};
 use super::super::variation::is_subplan;
 use super::super::wanted::Wanted;
-use crate::pg::sys::expression::{self, BoolExpr, Node, OpExpr, Tree};
+use crate::pg::sys::expression::{self, BoolExpr, BooleanTest, Node, OpExpr, Tree};
 use crate::pg::sys::ffi::check_depth;
 use crate::pg::sys::handle::{List, list};
 use crate::pg::sys::paths::{Filter, PlannedIndex};
@@ -18,38 +19,53 @@ use crate::pg::sys::walk::any;
 
 /// A clause that only documents with certain terms can pass.
 pub struct Search {
-    doc: Node,
-    condition: Node,
-    /// Whether all such documents pass it.
-    is_whole: bool,
+    /// Documents, each with a condition. A row that passes meets one.
+    pub conditions: Vec<[Node; 2]>,
+    /// Whether all such rows pass.
+    pub is_whole: bool,
 }
 
 impl Search {
     pub fn recognize(schema: Schema, clause: Node) -> Option<Self> {
+        if let Some(test) = clause.cast::<BooleanTest>() {
+            return (test.booltesttype() == BoolTestType::IS_TRUE)
+                .then(|| Self::recognize(schema, test.arg()))?;
+        }
         if let Some([term, doc, analyzer]) = schema.arguments_of(CONTAINS, clause) {
             return Some(Self {
-                doc,
-                condition: schema.call(ALL_TERMS, [term, analyzer]),
+                conditions: vec![[doc, schema.call(ALL_TERMS, [term, analyzer])]],
                 is_whole: true,
             });
         }
-        // Otherwise it is a comparison that no score of 0 passes.
-        let comparison = clause.cast::<OpExpr>()?;
-        let [left, right] = comparison.args().to_array()?;
-        let (score, bound, is_strict) = match comparison.opfuncid().to_u32() {
-            pg_sys::F_FLOAT8GT => (left, right, true),
-            pg_sys::F_FLOAT8LT => (right, left, true),
-            pg_sys::F_FLOAT8GE => (left, right, false),
-            pg_sys::F_FLOAT8LE => (right, left, false),
-            _ => return None,
+        // Otherwise it is a comparison that 0 does not pass, of something that is 0 when some scores are.
+        let is_score = |node| schema.arguments_of(SCORE, node).is_some();
+        let (name, arguments) = (clause.is::<OpExpr>() && any(clause, |node, _| is_score(node)))
+            .then(|| arithmetic::operation(clause))??;
+        let &[left, right] = &arguments[..] else { return None };
+        let (value, bound, sign) = match right.constant_number() {
+            Some(bound) => (left, bound, 1.0),
+            None => (right, left.constant_number()?, -1.0),
         };
-        let (bound, [term, doc, model, weighting]) =
-            (bound.constant_float()?, schema.arguments_of(SCORE, score)?);
-        let is_whole = bound == 0.0 && is_strict;
-        let can_repeat = || !score.is_volatile() && !any(score, |node, _| is_subplan(node));
-        (is_whole || bound > 0.0 && can_repeat()).then(|| Self {
-            doc,
-            condition: schema.call(SCORING_TERMS, [term, model, weighting]),
+        let passes = |score: f64| match (sign * (score - bound), &*name) {
+            (gap, ">") => Some(gap > 0.0),
+            (gap, ">=") => Some(gap >= 0.0),
+            (gap, "<") => Some(gap < 0.0),
+            (gap, "<=") => Some(gap <= 0.0),
+            (gap, "=") => Some(gap == 0.0),
+            (gap, "<>") => Some(gap != 0.0),
+            _ => None,
+        };
+        let scores = (bound.is_finite() && !passes(0.0)?)
+            .then(|| arithmetic::vanishes_with(value, &is_score))??;
+        let is_whole = is_score(value) && bound == 0.0 && passes(1.0)?;
+        let condition = |score| {
+            let [term, doc, model, weighting] = schema.arguments_of(SCORE, score)?;
+            let can_repeat = || !score.is_volatile() && !any(score, |node, _| is_subplan(node));
+            (is_whole || can_repeat())
+                .then(|| [doc, schema.call(SCORING_TERMS, [term, model, weighting])])
+        };
+        Some(Self {
+            conditions: scores.into_iter().map(condition).collect::<Option<_>>()?,
             is_whole,
         })
     }
@@ -130,10 +146,18 @@ impl<'a> Translator<'a> {
     }
 
     fn search(&mut self, original: Node) -> Option<Vec<Node>> {
-        let Search { doc, condition, is_whole } = Search::recognize(self.schema, original)?;
-        let wanted = Wanted::of_condition(self.root, self.schema, condition);
-        self.indexes.iter().find(|&&index| index.is_on(doc) && wanted.may_be_in_planned(index))?;
-        let operation = expression::operation(self.schema.matches_operator(), doc, condition);
+        let Search { conditions, is_whole } = Search::recognize(self.schema, original)?;
+        let operation = |[doc, condition]: [Node; 2]| {
+            let wanted = Wanted::of_condition(self.root, self.schema, condition);
+            self.indexes
+                .iter()
+                .find(|&&index| index.is_on(doc) && wanted.may_be_in_planned(index))?;
+            Some(expression::operation(self.schema.matches_operator(), doc, condition))
+        };
+        let operations: List<Node> =
+            conditions.into_iter().map(operation).collect::<Option<_>>()?;
+        let operation =
+            operations.to_array().map_or_else(|| expression::any_of(operations), |[only]| only);
         self.done.push(Translation { original, operation, is_whole });
         Some(if is_whole { vec![operation] } else { vec![operation, original] })
     }

@@ -7,14 +7,16 @@ use super::super::corpus::has_parts;
 use super::super::schema::{ALL_TERMS, SCORING_TERMS, Schema};
 use super::super::wanted::Wanted;
 use super::access::{self, Sight};
-use super::conditions::{Search, operands};
+use super::conditions::{Search, Translator, operands};
 use super::{is_ours, lineage};
 use crate::error::Result;
 use crate::pg::index::Index;
 use crate::pg::sys::error::Report;
 use crate::pg::sys::expression::{Node, Var};
 use crate::pg::sys::handle::List;
-use crate::pg::sys::paths::{self, Costs, Filter, IndexPath, Table};
+use crate::pg::sys::paths::{
+    self, BitmapHeapPath, Costs, Filter, IndexPath, Path, PlannedIndex, Table,
+};
 use crate::pg::sys::planner::{self, Operands, Root};
 use crate::pg::sys::settings;
 use crate::pg::sys::walk::all;
@@ -32,6 +34,15 @@ const OPENING: f64 = 400.0;
 const PRUNING: f64 = 0.02;
 const LISTING: f64 = 0.5;
 const RANKING: f64 = 10.0;
+/// Finding this many rows of a bitmap in the index takes as long as ranking one and fetching it.
+const ROWS_MAPPED_PER_FETCH: f64 = 16.0;
+/// The rows to prepare for, where the query does not say, and the most: a scan that goes on asks for more.
+const SOME_ROWS: f64 = 16.0;
+const MANY_ROWS: f64 = 65_536.0;
+/// Analysing this many terms takes as long as starting our scan node.
+const FEW_TERMS: f64 = 4000.0;
+/// What PostgreSQL assumes of a filter on a score.
+const SCORED_PER_KEPT: f64 = 3.0;
 
 pub fn estimate_cost(root: Root, path: IndexPath) -> Costs {
     let (schema, index) = (Schema::get(), path.indexinfo());
@@ -53,24 +64,95 @@ pub fn estimate_cost(root: Root, path: IndexPath) -> Costs {
         return Costs { startup: PROHIBITIVE, total: PROHIBITIVE, selectivity };
     }
     let rows = selectivity * index.rel().tuples();
-    let (before, after) = match path.indexorderbys().is_empty() {
-        true => (rows * LISTING, 0.0),
-        false => (index.tuples() * PRUNING, rows * RANKING),
-    };
-    let startup = (OPENING + before) * settings::cpu_operator_cost();
-    let total =
-        startup + after * settings::cpu_operator_cost() + rows * settings::cpu_index_tuple_cost();
-    Costs { startup, total, selectivity }
+    let startup = (OPENING + rows * LISTING) * settings::cpu_operator_cost();
+    Costs { startup, total: startup + rows * settings::cpu_index_tuple_cost(), selectivity }
+}
+
+/// When a search turns to the bitmap of the table's other indexes.
+pub enum Narrowing {
+    AtOnce,
+    /// When this many rows have failed, which has cost about as much.
+    After(u64),
+    Never,
+}
+
+/// What a search by our scan node will take.
+pub struct Estimate {
+    /// Before the first row, and in all.
+    pub costs: [f64; 2],
+    /// How far it is likely to be read, with room for ties and for rows that it cannot see.
+    pub expected_rows: f64,
+    pub expected_entries: f64,
+    pub narrowing: Narrowing,
+}
+
+impl Estimate {
+    /// The index applies the `narrowing` filters, in whole or in part, and the node the `untested`.
+    pub fn of(
+        root: Root,
+        schema: Schema,
+        index: PlannedIndex,
+        [narrowing, untested]: [List<Filter>; 2],
+        bitmap: Option<Path>,
+        (is_ordered, needs_heap): (bool, bool),
+    ) -> Self {
+        let (table, operator) = (index.rel(), settings::cpu_operator_cost());
+        let translated = Translator::new(root, schema, &[index]).filters(narrowing);
+        let offered = (table.tuples() * root.selectivity(translated, table)).max(table.rows());
+        let wanted = if root.limit_tuples() > 0.0 { root.limit_tuples() } else { SOME_ROWS };
+        let room = |rows: f64| (rows * 1.2 + 2.0).min(MANY_ROWS);
+        let read = if is_ordered && root.tuple_fraction() > 0.0 {
+            (wanted / table.rows()).min(1.0)
+        } else {
+            1.0
+        };
+
+        let (bitmap_cost, share) = bitmap
+            .and_then(|path| path.node().cast())
+            .map_or((0.0, 1.0), |scan: BitmapHeapPath| scan.bitmapqual().bitmap_estimate());
+        let patience = share * table.tuples() / ROWS_MAPPED_PER_FETCH;
+        let narrowing = match bitmap {
+            Some(_) if offered * read * (1.0 - share) > patience => Narrowing::AtOnce,
+            Some(_) if is_ordered => Narrowing::After(patience.ceil() as u64 + 1),
+            _ => Narrowing::Never,
+        };
+        let (bitmap_cost, offered) = match narrowing {
+            Narrowing::AtOnce => (bitmap_cost, (offered * share).max(table.rows())),
+            _ => (0.0, offered),
+        };
+        let (before, each) =
+            if is_ordered { (index.tuples() * PRUNING, RANKING) } else { (offered * LISTING, 0.0) };
+        let startup = (OPENING + before) * operator + bitmap_cost;
+        let pages = if needs_heap { table.pages_cost(root, offered, !is_ordered) } else { 0.0 };
+        // A score in a filter costs nothing more.
+        let filters = untested
+            .iter()
+            .map(|filter| root.cost_of(filter.clause()).min(RANKING * operator))
+            .sum::<f64>();
+        let total =
+            startup + pages + offered * (each * operator + settings::cpu_tuple_cost() + filters);
+        Self {
+            costs: [startup, total],
+            expected_rows: room(wanted),
+            expected_entries: room(wanted * offered / table.rows()),
+            narrowing,
+        }
+    }
+}
+
+/// Whether a scan has so much text to score that the index may do it sooner.
+pub fn scoring_is_worthwhile(table: Table, index: PlannedIndex) -> bool {
+    let mean_length = Index::with(index.indexoid(), |index| {
+        let info = index.view().info();
+        info.total_length as f64 / info.docs.max(1) as f64
+    });
+    table.tuples().min(table.rows() * SCORED_PER_KEPT) * (mean_length + 1.0) > FEW_TERMS
 }
 
 /// PostgreSQL has guessed that a third of the rows pass each of our filters. This gives the table,
 /// its paths and its joins the estimates that the stand-in's filters have.
 pub fn correct_estimates(root: Root, schema: Schema, table: Table, stand_in: Table) {
-    let (guess, rows) = (
-        table.rows(),
-        paths::whole_rows(table.tuples() * root.selectivity(stand_in.baserestrictinfo(), table)),
-    );
-    stand_in.set_rows(rows);
+    let (guess, rows) = (table.rows(), stand_in.rows());
     for path in table
         .pathlist()
         .iter()

@@ -1,29 +1,32 @@
 //! Brings queries to the index.
 //!
-//! When PostgreSQL has made a table's paths, we make a stand-in for the table, whose filters are
-//! written with our operator (`conditions`). PostgreSQL finds the stand-in's index paths, `scans`
-//! adds those that it cannot find, and the ones that use our index are offered to the real table.
-//! The query's own filters and the descriptions of its indexes are never changed, so other indexes,
-//! foreign tables and other extensions see what they would see without us.
+//! When PostgreSQL has made a table's paths, `node` offers those of our own scan node, with the orders
+//! that `order` finds and the `scores` that it can hand up.
 //!
-//! `access` says who may use an index, `cost` gives estimates, and `unused_score` spares a sort key.
+//! For bitmaps, ORs and joins we make a stand-in for the table, whose filters are written with our
+//! operator (`conditions`). PostgreSQL finds the stand-in's index paths, and the ones that use our index
+//! are offered to the real table. The query's own filters and the descriptions of its indexes are never
+//! changed, so other indexes, foreign tables and other extensions see what they would see without us.
+//!
+//! `access` says who may use an index, and `cost` gives estimates.
 
 mod access;
 mod conditions;
 mod cost;
-mod scans;
-mod unused_score;
+mod node;
+mod order;
+mod scores;
 
 use pgrx::pg_sys::NodeTag;
 
-use self::conditions::Translator;
+use self::conditions::{Translation, Translator};
 pub use self::cost::estimate_cost;
-pub use self::unused_score::remove as spare_score;
+pub use self::scores::hand_to_aggregates;
 use super::corpus::has_parts;
 use super::schema::Schema;
 use crate::pg::sys::handle::List;
 use crate::pg::sys::paths::{
-    self, BitmapAndPath, BitmapHeapPath, BitmapOrPath, IndexPath, Path, PlannedIndex, Table,
+    self, BitmapAndPath, BitmapHeapPath, BitmapOrPath, Filter, IndexPath, Path, PlannedIndex, Table,
 };
 use crate::pg::sys::planner::Root;
 use crate::pg::sys::{catalog, ffi};
@@ -47,16 +50,24 @@ pub fn add(root: Root, table: Table) {
     let (filters, joins) =
         (translator.filters(table.baserestrictinfo()), translator.filters(table.joininfo()));
     let translations = translator.finish();
-    let ranking = scans::Ranking::of(root, schema, table);
-    if translations.is_empty() && ranking.is_none() {
-        return;
+    indexes.retain(|&index| {
+        !translations.is_empty() && access::may_scan(root, schema, index, filters)
+    });
+    if !indexes.is_empty() {
+        add_plain_scans(root, schema, table, &indexes, (filters, joins), &translations);
     }
-    indexes.retain(|&index| access::may_scan(root, schema, index, filters));
-    if indexes.is_empty() {
-        return;
-    }
+    node::add(root, schema, table, !translations.is_empty());
+}
 
-    let stand_in = table.stand_in(root, (filters, joins), |index| match is_ours(index) {
+fn add_plain_scans(
+    root: Root,
+    schema: Schema,
+    table: Table,
+    indexes: &[PlannedIndex],
+    filters: (List<Filter>, List<Filter>),
+    translations: &[Translation],
+) {
+    let stand_in = table.stand_in(root, filters, |index| match is_ours(index) {
         // Terms are bytes under any collation.
         true => indexes
             .iter()
@@ -64,16 +75,11 @@ pub fn add(root: Root, table: Table) {
             .then(|| index.with_default_collation()),
         false => Some(index),
     });
-    if !translations.is_empty() {
-        cost::correct_estimates(root, schema, table, stand_in);
-        paths::add_index_paths(root, stand_in);
-    }
-    for index in stand_in.indexlist().iter().filter(|&index| is_ours(index)) {
-        scans::add(root, schema, index, ranking.as_ref());
-    }
+    cost::correct_estimates(root, schema, table, stand_in);
+    paths::add_index_paths(root, stand_in);
     let adopted = |paths: List<Path>| {
         let ours: Vec<_> = paths.iter().filter(|&path| uses_ours(path)).collect();
-        ours.into_iter().inspect(|&path| adopt(table, path, &translations))
+        ours.into_iter().inspect(|&path| adopt(table, path, translations))
     };
     adopted(stand_in.pathlist()).for_each(|path| table.add_path(path));
     adopted(stand_in.partial_pathlist()).for_each(|path| table.add_partial_path(path));
@@ -113,7 +119,7 @@ fn uses_ours(path: Path) -> bool {
 /// An index scan takes its filters from its index's description, which is the stand-in's. A bitmap
 /// scan takes the table's, less what its index's predicate is known to imply. So each filter that the
 /// scan answers whole is added to the predicate, in a copy of the description for that scan alone.
-fn adopt(table: Table, path: Path, translations: &[conditions::Translation]) {
+fn adopt(table: Table, path: Path, translations: &[Translation]) {
     path.set_parent(table);
     parts_of(path).into_iter().for_each(|part| adopt(table, part, translations));
     let Some(scan) = path.node().cast::<IndexPath>() else { return };
