@@ -15,7 +15,8 @@ SCORE = "tfidf(%(words)s, body, weighting => 'bm25')"
 # Most rows have few `votes`. None has to do with the text, or with the row's place.
 COLUMNS = """slot, CASE WHEN slot < 4000 THEN 0 WHEN slot < 5000 THEN 1 WHEN slot < 5100 THEN 2
         ELSE 3 + (slot - 5100) / 10 END AS tenant,
-    1 + abs(hashint4(id + 1)) % 5 AS stars, (1000 ^ (abs(hashint4(id + 2)) % 1000 / 1000.0))::int - 1 AS votes,
+    1 + abs(hashint4(id + 1)) % 5 AS stars,
+    (1000 ^ (abs(hashint4(id + 2)) % 1000 / 1000.0))::int - 1 AS votes,
     '2024-01-01'::timestamptz + abs(hashint4(id + 3)) % 1000000 * interval '1 min' AS posted"""
 TENANTS = {"0.1%": 3, "1%": 2, "10%": 1, "40%": 0}
 

@@ -152,6 +152,19 @@ def test_scores_are_handed_up_and_included_columns_need_no_heap(shop):
             assert shop.indexed.value(fetched) - before < 5
 
 
+def test_rows_are_counted_in_the_index(shop):
+    rows = "FROM p WHERE tfidf_contains({}, body) AND shop < 40"
+    for words in "'the'", "'unique'", "'absent'", "'the', body, (SELECT 'english')) OR tfidf_contains('a'":
+        for sql in (
+            "SELECT count(*) {}",
+            "SELECT tag, count(*) {} GROUP BY 1 HAVING count(*) > 1 ORDER BY 1",
+            "SELECT date_trunc('week', posted), count(*) + 1, count(*) {} GROUP BY 1 ORDER BY 1",
+            "SELECT sold, mood, count(*) {} GROUP BY 1, 2 ORDER BY 1, 2",
+        ):
+            check(shop, sql.format(rows.format(words)), "Counts: PARTIAL count")
+    check(shop, f"SELECT shop, count(*) {rows.format(repr('the'))} AND shop = 99 GROUP BY 1")
+
+
 def test_the_newest_rows_with_a_word(shop):
     for order in (
         "seen DESC",
@@ -248,7 +261,7 @@ def test_cursors(shop):
     "sql",
     [
         top(f"shop < 40 AND {SCORE} > 0", tail="LIMIT 3 FOR UPDATE"),
-        f"WITH u AS (UPDATE p SET weight = {SCORE} WHERE {SCORE} * 2 > other / 9e9 RETURNING id, weight) TABLE u",
+        f"UPDATE p SET weight = {SCORE} WHERE {SCORE} * 2 > other / 9e9 RETURNING id, weight",
     ],
     ids=["for update", "update"],
 )

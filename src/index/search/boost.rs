@@ -54,12 +54,14 @@ pub enum Operands {
     Unknown,
 }
 
+type OperandsOf = dyn FnMut(Option<&[u8]>) -> Operands;
+
 pub struct Boost {
     /// `None` if all entries have the same operands.
     pub column: Option<u8>,
     /// No scaling follows an addition.
     pub steps: Vec<Step>,
-    pub operands: Box<dyn FnMut(Option<&[u8]>) -> Operands>,
+    pub operands: Box<OperandsOf>,
 }
 
 /// A boost, for the docs of one part.

@@ -11,7 +11,7 @@ use super::matching::Match;
 use super::maxscore::{Key, Part, Search, Wanted, rank_of};
 use super::scope::{Filter, Scope};
 use super::scores::Ranker;
-use super::values::{Columns, Entries};
+use super::values::{Column, Columns, Entries};
 use super::view::View;
 use crate::index::directory::meta::excuse;
 use crate::index::storage::bits::Bitmap;
@@ -192,12 +192,23 @@ impl Ranking {
             }
             Order::Value { column, is_descending, are_nulls_first } => {
                 for part in entries.parts() {
-                    let column = entries.column(part, column)?;
-                    let rank = |doc: u32| {
-                        let of_null = if are_nulls_first { 0 } else { u64::MAX };
-                        Some(column.values.get(column.ids[doc as usize]).map_or(of_null, |value| {
-                            prefix(value) ^ if is_descending { u64::MAX } else { 0 }
-                        }))
+                    let Column { values, ids } = entries.column(part, column)?;
+                    let (of_null, flip) = (
+                        if are_nulls_first { 0 } else { u64::MAX },
+                        if is_descending { u64::MAX } else { 0 },
+                    );
+                    // Values are in order, so once one is too late, all that follow it need no look.
+                    let mut too_late = u32::MAX;
+                    let rank = |doc: u32, last: u64| {
+                        let (id, is_null) = (ids[doc as usize], ids[doc as usize] < values.first());
+                        if !is_null && id ^ flip as u32 > too_late {
+                            return Some(u64::MAX);
+                        }
+                        let rank = values.get(id).map_or(of_null, |value| prefix(value) ^ flip);
+                        if !is_null && rank > last {
+                            too_late = id ^ flip as u32;
+                        }
+                        Some(rank)
                     };
                     self.add_each(
                         entries,
@@ -216,7 +227,7 @@ impl Ranking {
                         part,
                         &self.docs_of(entries, part),
                         None,
-                        |_| None,
+                        |_, _| None,
                         &mut keys,
                     )?;
                 }
@@ -287,7 +298,7 @@ impl Ranking {
                 part,
                 &docs,
                 Some(least),
-                |doc| Some(rank_of(factors.result(0.0, doc))),
+                |doc, _| Some(rank_of(factors.result(0.0, doc))),
                 keys,
             )?;
         }
@@ -295,7 +306,7 @@ impl Ranking {
     }
 
     /// Adds those of a part's `docs` that may be in the next batch. None has a rank below `least`,
-    /// and one that is given none has that of its TID.
+    /// and one that is given none has that of its TID. `rank_of` is told the rank past which none matters.
     #[inline]
     fn add_each(
         &self,
@@ -303,7 +314,7 @@ impl Ranking {
         part: usize,
         docs: &Bitmap,
         least: Option<u64>,
-        rank_of: impl Fn(u32) -> Option<u64>,
+        mut rank_of: impl FnMut(u32, u64) -> Option<u64>,
         keys: &mut Vec<Key>,
     ) -> Result<()> {
         let key = |rank: Option<u64>, length, tid: Tid| match rank {
@@ -312,7 +323,8 @@ impl Ranking {
         };
         let Some(segment) = entries.segment(part) else {
             let pending = docs.iter().map(|doc| (doc, &entries.view.pending.entries[doc as usize]));
-            let pending = pending.map(|(doc, entry)| key(rank_of(doc), entry.length, entry.tid));
+            let pending =
+                pending.map(|(doc, entry)| key(rank_of(doc, u64::MAX), entry.length, entry.tid));
             keys.extend(pending.filter(|&key| self.is_new(key)));
             return Ok(());
         };
@@ -326,7 +338,7 @@ impl Ranking {
         let shortest = lengths.below(first.length.into());
         for (step, doc) in docs.iter().enumerate() {
             interrupt::check_every(step);
-            let rank = rank_of(doc);
+            let rank = rank_of(doc, last.map_or(u64::MAX, |last| last.rank));
             let is_out = |rank: u64| {
                 (rank, doc) < (first.rank, shortest) || last.is_some_and(|last| rank > last.rank)
             };

@@ -53,7 +53,11 @@ pub struct Scope(pub(super) Vec<Bitmap>);
 
 impl Scope {
     pub fn count(&self) -> u64 {
-        self.0.iter().map(|docs| u64::from(docs.count_within(0..docs.0.len() as u32 * 8))).sum()
+        (0..self.0.len()).map(|part| self.count_in(part)).sum()
+    }
+
+    pub fn count_in(&self, part: usize) -> u64 {
+        self.0[part].count_within(0..self.0[part].0.len() as u32 * 8).into()
     }
 
     /// The docs of a part, in order.

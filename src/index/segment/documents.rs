@@ -3,6 +3,8 @@
 //! Layout, from the segment's first byte: each doc's TID; then (TID, doc) in TID order, all as
 //! packed fields; 8 spare bytes; then the lengths, as runs of (length, entries) varints.
 
+use std::cmp::Ordering;
+
 use crate::index::storage::bits::{self, Packer};
 use crate::index::storage::blob::{Blob, Reader, Writer};
 use crate::index::storage::codec::{self, Codec, record};
@@ -159,7 +161,7 @@ pub struct Tids<'a> {
 
 impl<'a> Tids<'a> {
     pub fn new(pages: &'a dyn Pages, blob: &'a Blob, documents: &'a Documents) -> Self {
-        Self { documents, reader: Reader::new(pages, blob) }
+        Self { documents, reader: Reader::new(pages, blob).looking_back() }
     }
 
     #[inline]
@@ -198,19 +200,27 @@ impl<'a> Tids<'a> {
         if tid.block() > documents.range.last_block {
             return Ok(documents.entries);
         }
-        let mut is_before = |nth| Ok(self.tid_at(documents.pair_bit(nth))? < tid);
-        let (mut low, mut high) = (from, documents.entries);
-        for step in [0, 7, 63, 511] {
-            if low + step >= high {
+        // Pages hold about as many entries each, so a few guesses mostly find the place.
+        const GUESSES: usize = 6;
+        let blocks = f64::from(documents.range.last_block - documents.range.first_block) + 1.0;
+        let per_block = f64::from(documents.entries) / blocks;
+        let (mut low, mut high, mut guess) = (from, documents.entries, from);
+        for _ in 0..GUESSES {
+            if low >= high {
                 break;
             }
-            if !is_before(low + step)? {
-                high = low + step;
-                break;
+            guess = guess.clamp(low, high - 1);
+            let found = self.tid_at(documents.pair_bit(guess))?;
+            match found.cmp(&tid) {
+                Ordering::Equal => return Ok(guess),
+                Ordering::Less => low = guess + 1,
+                Ordering::Greater => high = guess,
             }
-            low += step + 1;
+            let blocks_on = f64::from(tid.block()) - f64::from(found.block());
+            guess = (f64::from(guess) + blocks_on * per_block + f64::from(tid.offset())
+                - f64::from(found.offset())) as u32;
         }
-        bisect(low, high, is_before)
+        bisect(low, high, |nth| Ok(self.tid_at(documents.pair_bit(nth))? < tid))
     }
 }
 

@@ -115,7 +115,7 @@ impl Blob {
             let part = left.min(room - skip);
             let page = self.page(nth).ok_or(Error::Damaged(OUTSIDE))?;
             read_owned(pages, page, self.id, |bytes| {
-                verify_once(page, bytes)?;
+                verify_once(self, page, bytes)?;
                 out.extend_from_slice(&bytes[HEADER + skip as usize..][..part as usize]);
                 Ok(())
             })?;
@@ -148,12 +148,13 @@ fn verify(bytes: &[u8]) -> Result<()> {
 
 /// A query reads a few bytes of a page, and cannot afford to sum all of it each time. So this skips
 /// a page that has passed with the same checksum at the same place in memory.
-fn verify_once(page: u32, bytes: &[u8]) -> Result<()> {
+fn verify_once(blob: &Blob, page: u32, bytes: &[u8]) -> Result<()> {
     const REMEMBERED: usize = 1 << 15;
     static PASSED: [AtomicU64; REMEMBERED] = [const { AtomicU64::new(0) }; REMEMBERED];
     let mark = (bytes.as_ptr().addr() as u64).rotate_left(20) ^ fixed::<4>(&bytes[8..]);
-    // By number within a blob, so that a query touches few pages of the table.
-    let start = fixed::<8>(bytes).wrapping_mul(0x9e37_79b9) as usize;
+    // By number within a blob, so that a query touches few pages of the table. The size tells apart
+    // the blobs of partitions, whose ids are alike.
+    let start = (blob.id ^ blob.size).wrapping_mul(0x9e37_79b9) as usize;
     let passed = &PASSED[start.wrapping_add(page as usize) % REMEMBERED];
     if passed.load(Relaxed) != mark {
         verify(bytes)?;
@@ -169,13 +170,19 @@ pub struct Reader<'a> {
     start: u64,
     buffer: Vec<u8>,
     ahead: u64,
+    behind: u64,
 }
 
 impl<'a> Reader<'a> {
     const LEAST_AHEAD: u64 = 256;
 
     pub fn new(pages: &'a dyn Pages, blob: &'a Blob) -> Self {
-        Self { pages, blob, start: 0, buffer: Vec::new(), ahead: Self::LEAST_AHEAD }
+        Self { pages, blob, start: 0, buffer: Vec::new(), ahead: Self::LEAST_AHEAD, behind: 0 }
+    }
+
+    /// For reads that may step back a little.
+    pub fn looking_back(self) -> Self {
+        Self { behind: Self::LEAST_AHEAD, ..self }
     }
 
     #[inline]
@@ -194,9 +201,14 @@ impl<'a> Reader<'a> {
         let is_near = offset.wrapping_sub(self.start) < self.buffer.len() as u64 + self.ahead;
         self.ahead = if is_near { (4 * self.ahead).min(page_size) } else { Self::LEAST_AHEAD };
         let size = size.max(self.ahead.min(self.blob.size.saturating_sub(offset)));
-        self.start = offset;
+        self.start = offset.saturating_sub(self.behind);
         self.buffer.clear();
-        self.blob.read(self.pages, offset, size, &mut self.buffer)
+        self.blob.read(
+            self.pages,
+            self.start,
+            size.saturating_add(offset - self.start),
+            &mut self.buffer,
+        )
     }
 }
 

@@ -27,7 +27,7 @@ use crate::error::Result;
 
 pub fn install() {
     let on_aggregates = |root, table, result| {
-        paths::hand_to_aggregates(root, table);
+        paths::add_to_aggregates(root, table, result);
         aggregates::add_path(root, table, result);
     };
     hooks::install(Listeners { on_table: paths::add, on_aggregates });

@@ -50,6 +50,8 @@ pub struct Search {
     /// The row's columns that the index includes, each with its number there. `None` unless the rows
     /// are grouped: `WHERE CURRENT OF` could ask for the place of any other.
     pub included: Option<Vec<(usize, u8)>>,
+    /// A column for how many rows each stands for, if the node counts for an aggregate above it.
+    pub count: Option<usize>,
     /// About how many rows will be read, and how many entries for those.
     pub expected_rows: usize,
     pub expected_entries: usize,

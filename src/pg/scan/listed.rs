@@ -22,6 +22,10 @@ pub struct Listed {
     /// The next docs of that part, and the one after them.
     docs: std::vec::IntoIter<u32>,
     next: u32,
+    /// Where one row may stand for all that have its values: the field for how many that is.
+    count: Option<RowField>,
+    /// How many each of `docs` stands for.
+    counts: std::vec::IntoIter<u64>,
 }
 
 impl Listed {
@@ -31,6 +35,7 @@ impl Listed {
         filter: &Filter,
         columns: &[(usize, u8)],
         rankers: &[Ranker],
+        count: Option<RowField>,
     ) -> Self {
         let reading = Reading { exactness: Exactness::Always, run: None };
         with_visible(index, executor.snapshot(), reading, |visible, _| {
@@ -50,6 +55,8 @@ impl Listed {
                 part: 0,
                 docs: Vec::new().into_iter(),
                 next: 0,
+                count: count.filter(|_| columns.len() <= 1 && rankers.is_empty()),
+                counts: Vec::new().into_iter(),
             })
         })
     }
@@ -67,14 +74,40 @@ impl Listed {
         for (scoring, parts) in scorings.iter_mut().zip(&self.scores) {
             scoring.set(executor, parts[self.part][doc as usize]);
         }
+        self.count.zip(self.counts.next()).inspect(|&(field, count)| field.set_count(count));
         true
+    }
+
+    /// For each value that some of the part's docs have: one of those, and how many there are.
+    fn tally(&self) -> (Vec<u32>, Vec<u64>) {
+        let Some(Column { values, ids }) = self.columns.first().map(|(_, parts)| &parts[self.part])
+        else {
+            return self
+                .scope
+                .docs(self.part, 0)
+                .next()
+                .map(|doc| (doc, self.scope.count_in(self.part)))
+                .into_iter()
+                .unzip();
+        };
+        let mut tallies = vec![(0, 0); values.count() as usize];
+        self.scope.docs(self.part, 0).for_each(|doc| {
+            let tally = &mut tallies[ids[doc as usize] as usize];
+            *tally = (doc, tally.1 + 1);
+        });
+        tallies.into_iter().filter(|&(_, count)| count > 0).unzip()
     }
 
     fn refill(&mut self) -> Option<u32> {
         while self.part < self.parts {
-            let docs: Vec<_> = self.scope.docs(self.part, self.next).take(CHUNK).collect();
+            let (docs, counts) = match self.count {
+                Some(_) if self.next == 0 => self.tally(),
+                Some(_) => Default::default(),
+                None => (self.scope.docs(self.part, self.next).take(CHUNK).collect(), Vec::new()),
+            };
             if let Some(last) = docs.last() {
-                (self.next, self.docs) = (last + 1, docs.into_iter());
+                (self.next, self.docs, self.counts) =
+                    (last + 1, docs.into_iter(), counts.into_iter());
                 return self.docs.next();
             }
             (self.part, self.next) = (self.part + 1, 0);

@@ -123,6 +123,11 @@ impl Driver for Node {
             " AND ",
         );
         let handed_up = scores.iter().filter(|score| self.is_read[score.column]);
+        explain.line(
+            c"Counts",
+            search.iter().flat_map(|search| search.count).map(|column| explain.column(column)),
+            "",
+        );
         explain.line(c"Scores", handed_up.map(|score| explain.column(score.column)), ", ");
         if !hides_rows && self.rows_removed > 0 {
             explain.count(c"Rows Removed by Filter", self.rows_removed);
@@ -167,6 +172,9 @@ impl Node {
                 }
                 .open()
             });
+        // Unless the source says otherwise, each row stands for itself.
+        let count = self.plan.search.iter().flat_map(|search| search.count);
+        count.for_each(|column| executor.field(column).set_count(1));
         self.run = Some(Run {
             source: Source::Table,
             scorings,

@@ -170,7 +170,16 @@ impl Opening<'_> {
         let is_quicker = changed <= FEW_PAGES
             || self.hides_rows
             || index.read(|entries| Ok(entries.select(filter)?.count())) >= changed as u64;
-        is_quicker.then(|| Listed::new(executor, index, filter, &columns, &rankers))
+        is_quicker.then(|| {
+            Listed::new(
+                executor,
+                index,
+                filter,
+                &columns,
+                &rankers,
+                self.search.count.map(|column| executor.field(column)),
+            )
+        })
     }
 }
 

@@ -30,11 +30,8 @@ impl RowReader {
     /// `parent` outlives the result.
     pub unsafe fn new(index: IndexRelation, parent: pg_sys::MemoryContext) -> Self {
         // SAFETY: the caller's promise.
-        Self {
-            included: index.included_types(),
-            values: Vec::new(),
-            memory: unsafe { RowMemory::new(parent) },
-        }
+        let memory = unsafe { RowMemory::new(parent) };
+        Self { included: index.included_types(), values: Vec::new(), memory }
     }
 
     /// Gives `visit` one row, in memory that is emptied afterwards.

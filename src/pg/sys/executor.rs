@@ -541,6 +541,14 @@ impl RowField {
         unsafe { self.executor.set(self.column, bytes.map(|bytes| self.kind.decode(bytes))) }
     }
 
+    /// For a `bigint`. It stays for later rows, until it is set again.
+    #[inline]
+    pub fn set_count(self, count: u64) {
+        assert!(self.kind.id() == pg_sys::INT8OID);
+        // SAFETY: the column has that type.
+        unsafe { self.executor.set(self.column, Some(count.into())) }
+    }
+
     /// For a `float8`.
     #[inline]
     pub fn set_float(self, number: Option<f64>) {

@@ -352,6 +352,16 @@ pub fn aggregate(function: Oid, result: Oid, arguments: &[Node]) -> Node {
     }
 }
 
+impl Aggref {
+    /// The first half of it, which a worker would compute.
+    pub fn partial(self) -> Node {
+        let copy = self.deep_copy();
+        // SAFETY: the copy is ours to change.
+        unsafe { pg!(mark_partial_aggref(copy.raw(), pg_sys::AggSplit::AGGSPLIT_INITIAL_SERIAL)) };
+        copy.into()
+    }
+}
+
 /// A select list.
 pub fn targets(expressions: impl IntoIterator<Item = Node>) -> List<TargetEntry> {
     // SAFETY: this only fills a node.

@@ -179,6 +179,53 @@ impl Table {
         unsafe { (*self.as_ptr()).reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL }
     }
 
+    /// Makes `path`, of `self`, give `partial` too, and aggregates its rows into those of `result` as
+    /// if workers had begun. `None` unless the query's groups can be hashed.
+    pub fn finish_counting(
+        self,
+        root: Root,
+        path: Path,
+        partial: Node,
+        result: Self,
+    ) -> Option<Path> {
+        // SAFETY: the handles are live, the path is new, and its target is a copy.
+        unsafe {
+            #[cfg(feature = "pg15")]
+            let keys: *mut pg_sys::List = root.parse().groupClause().raw();
+            #[cfg(not(feature = "pg15"))]
+            let keys = (*root.as_ptr()).processed_groupClause;
+            let is_grouped = !root.parse().groupClause().is_empty();
+            let groups = result.pathlist().nth(0)?.rows();
+            if is_grouped && (keys.is_null() || !pg!(grouping_is_hashable(keys))) {
+                return None;
+            }
+            let strategy = if is_grouped {
+                pg_sys::AggStrategy::AGG_HASHED
+            } else {
+                pg_sys::AggStrategy::AGG_PLAIN
+            };
+            (*path.as_ptr()).pathtarget = pg!(copy_pathtarget(self.reltarget().raw()));
+            path.pathtarget().push(partial);
+            path.set_rows(groups.min(path.rows()));
+            let (split, having) =
+                (pg_sys::AggSplit::AGGSPLIT_FINAL_DESERIAL, root.parse().havingQual().raw());
+            let costs = &pg_sys::AggClauseCosts::default();
+            let target = result.reltarget().raw();
+            Some(Field::read(pg!(create_agg_path(
+                root.raw(),
+                result.raw(),
+                path.raw(),
+                target,
+                strategy,
+                split,
+                keys,
+                having,
+                costs,
+                groups
+            ))))
+        }
+    }
+
     /// A path that reads nothing and gives one row, with `columns` in place of those of its target.
     /// No parallel worker runs it.
     pub fn one_row(self, root: Root, columns: List<Node>) -> Path {

@@ -100,9 +100,12 @@ impl Estimate {
         let translated = Translator::new(root, schema, &[index]).filters(narrowing);
         let offered = (table.tuples() * root.selectivity(translated, table)).max(table.rows());
         let wanted = if root.limit_tuples() > 0.0 { root.limit_tuples() } else { SOME_ROWS };
-        let room = |rows: f64| (rows * 1.2 + 2.0).min(MANY_ROWS);
+        // A partition gives only its share of the rows, though not evenly.
+        let whole = lineage(root, table).last().unwrap_or(table);
+        let portion = (2.0 * table.rows() / whole.rows()).min(1.0);
+        let room = |rows: f64| (rows * portion * 1.2 + 2.0).min(MANY_ROWS);
         let read = if is_ordered && root.tuple_fraction() > 0.0 {
-            (wanted / table.rows()).min(1.0)
+            (wanted * portion / table.rows()).min(1.0)
         } else {
             1.0
         };

@@ -21,12 +21,12 @@ use pgrx::pg_sys::NodeTag;
 
 use self::conditions::{Translation, Translator};
 pub use self::cost::estimate_cost;
-pub use self::scores::hand_to_aggregates;
 use super::corpus::has_parts;
 use super::schema::Schema;
 use crate::pg::sys::handle::List;
 use crate::pg::sys::paths::{
-    self, BitmapAndPath, BitmapHeapPath, BitmapOrPath, Filter, IndexPath, Path, PlannedIndex, Table,
+    self, BitmapAndPath, BitmapHeapPath, BitmapOrPath, Filter, GatherPath, IndexPath, Path,
+    PlannedIndex, ProjectionPath, Table,
 };
 use crate::pg::sys::planner::Root;
 use crate::pg::sys::{catalog, ffi};
@@ -57,6 +57,25 @@ pub fn add(root: Root, table: Table) {
         add_plain_scans(root, schema, table, &indexes, (filters, joins), &translations);
     }
     node::add(root, schema, table, !translations.is_empty());
+}
+
+/// For the paths that make `result` by aggregating the rows of `table`.
+pub fn add_to_aggregates(root: Root, table: Table, result: Table) {
+    node::add_counting(root, table, result);
+    scores::hand_to_aggregates(root, table);
+}
+
+/// The scan that a path of a table projects or gathers.
+fn scan_of(path: Path) -> Path {
+    let node = path.node();
+    node.cast()
+        .map(ProjectionPath::subpath)
+        .or_else(|| node.cast().map(GatherPath::subpath))
+        .map_or(path, scan_of)
+}
+
+fn reads_our_index(path: Path) -> bool {
+    scan_of(path).is_ours() || uses_ours(scan_of(path))
 }
 
 fn add_plain_scans(

@@ -1,7 +1,7 @@
 //! The paths that use our scan node: one that searches an index, in order or not, and those that
 //! only score the rows of an ordinary scan.
 
-use pgrx::pg_sys::NodeTag;
+use pgrx::pg_sys::{self, NodeTag};
 
 use super::super::included::{Included, Tester, is_fixed};
 use super::super::schema::{RANKING, Schema, seal};
@@ -9,12 +9,12 @@ use super::super::wanted::Wanted;
 use super::access::{self, Sight};
 use super::conditions::Search;
 use super::cost::{Estimate, Narrowing, scoring_is_worthwhile};
-use super::is_ours;
 use super::order::{Boosted, Key};
 use super::scores::{Score, usable_indexes};
+use super::{is_ours, reads_our_index};
 use crate::pg::scan::instructions::{self as plan, Instructions, Order};
 use crate::pg::sys::custom::Blueprint;
-use crate::pg::sys::expression::{self, Node, Param, Tree, Var};
+use crate::pg::sys::expression::{self, Aggref, Node, Param, Tree, Var};
 use crate::pg::sys::handle::{List, list};
 use crate::pg::sys::paths::{self, Filter, IndexPath, Path, PlannedIndex, Table};
 use crate::pg::sys::planner::Root;
@@ -36,6 +36,8 @@ pub struct Draft {
     variables: usize,
     expressions: Vec<Node>,
     instructions: Instructions,
+    /// The first half of a `count(*)`, if the node is to compute that.
+    count: Option<Node>,
 }
 
 /// Offers the paths. `has_searches` says whether some filter asks for words.
@@ -51,7 +53,7 @@ pub fn add(root: Root, schema: Schema, table: Table, has_searches: bool) {
     wanted
         .into_iter()
         .for_each(|expressions| Score::gather(root, schema, &indexes, expressions, &mut scores));
-    if scores.is_empty() && !has_searches || table.is_lateral() || !settings::allows_index_scans() {
+    if scores.is_empty() && !has_searches || !may_search(table) {
         return;
     }
     let Some(draft) = Draft::new(root, schema, table, scores, &keys) else { return };
@@ -77,6 +79,47 @@ pub fn add(root: Root, schema: Schema, table: Table, has_searches: bool) {
     if !is_ranked && draft.scores.iter().any(|score| scoring_is_worthwhile(table, score.index)) {
         draft.add_scoring_paths();
     }
+}
+
+/// Offers to count, for `result`, the rows of `table` that an index finds, by one included column or all together.
+pub fn add_counting(root: Root, table: Table, result: Table) {
+    let Some(calls) = table
+        .pathlist()
+        .iter()
+        .any(reads_our_index)
+        .then(|| root.outputs_over(table))
+        .flatten()
+        .map(all::<Aggref>)
+    else {
+        return;
+    };
+    let counts_rows =
+        |call: &Aggref| call.aggfnoid().to_u32() == pg_sys::F_COUNT_ && call.aggfilter().is_none();
+    let Some(count) =
+        calls.first().filter(|_| calls.iter().all(counts_rows)).map(|call| call.partial())
+    else {
+        return;
+    };
+    if !root.parse().groupingSets().is_empty()
+        || table.reltarget().exprs().is_volatile()
+        || !table.is_base()
+        || !may_search(table)
+    {
+        return;
+    }
+    for index in usable_indexes(table) {
+        let included = Included { table: table.relid(), columns: index.included() };
+        let draft = Draft::new(root, Schema::get(), table, Vec::new(), &[])
+            .map(|draft| Draft { count: Some(count), ..draft });
+        let path = draft.and_then(|draft| draft.search(index, &included, None));
+        path.and_then(|path| table.finish_counting(root, path, count, result))
+            .into_iter()
+            .for_each(|path| result.add_path(path));
+    }
+}
+
+fn may_search(table: Table) -> bool {
+    !table.is_lateral() && settings::allows_index_scans()
 }
 
 /// What the index orders by.
@@ -137,6 +180,7 @@ impl Draft {
             variables,
             expressions,
             instructions,
+            count: None,
         })
     }
 
@@ -315,6 +359,9 @@ impl Draft {
             || !is_grouped
             || !untested.is_empty()
             || !all::<Var>(table.reltarget().exprs()).into_iter().all(is_at_hand);
+        if self.count.is_some() && needs_heap {
+            return None;
+        }
         let bitmap = self
             .bitmap(filters(&|plan| !plan.narrows && !plan.follows_scores))
             .filter(|_| needs_heap);
@@ -354,11 +401,13 @@ impl Draft {
                 },
             )
         };
+        let keys_and_columns = keys.iter().map(&mut key).collect();
         let search = plan::Search {
+            count: self.count.map(|count| self.column(count)),
             index: index.indexoid().to_u32(),
             tests,
             order,
-            keys: keys.iter().map(&mut key).collect(),
+            keys: keys_and_columns,
             included: is_grouped.then_some(included_columns),
             expected_rows: estimate.expected_rows as usize,
             expected_entries: estimate.expected_entries as usize,
@@ -366,7 +415,8 @@ impl Draft {
             rest,
         };
         self.instructions.search = Some(search);
-        Some(self.finish(children, &keys, table.rows(), estimate.costs))
+        let costs = if self.count.is_some() { [estimate.costs[0]; 2] } else { estimate.costs };
+        Some(self.finish(children, &keys, table.rows(), costs))
     }
 
     /// Makes the boosted score the first.

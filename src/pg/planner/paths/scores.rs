@@ -3,9 +3,9 @@
 use super::super::schema::{SCORE, Schema};
 use super::super::variation::is_same_for_all_rows;
 use super::super::wanted::{Wanted, has_norm};
-use super::is_ours;
+use super::{is_ours, scan_of};
 use crate::pg::sys::expression::{Aggref, Node, Tree, Var};
-use crate::pg::sys::paths::{GatherPath, Path, PlannedIndex, ProjectionPath, Table};
+use crate::pg::sys::paths::{GatherPath, Path, PlannedIndex, Table};
 use crate::pg::sys::planner::Root;
 use crate::pg::sys::walk::{all, walk};
 
@@ -59,17 +59,10 @@ pub fn usable_indexes(table: Table) -> Vec<PlannedIndex> {
 /// PostgreSQL gives an aggregate only the columns of its arguments. But it reads any expression from
 /// its input that it finds there, and every path into the aggregates has one of the scans' targets.
 pub fn hand_to_aggregates(root: Root, table: Table) {
-    fn has_our_scan(path: Path) -> bool {
-        let node = path.node();
-        let below = node
-            .cast()
-            .map(ProjectionPath::subpath)
-            .or_else(|| node.cast().map(GatherPath::subpath));
-        path.is_ours() || below.is_some_and(has_our_scan)
-    }
     let paths: Vec<_> = table.pathlist().iter().chain(table.partial_pathlist().iter()).collect();
     // Grouping sets put NULL in place of a document after its row has been read.
-    if !paths.iter().any(|&path| has_our_scan(path)) || !root.parse().groupingSets().is_empty() {
+    if !paths.iter().any(|&path| scan_of(path).is_ours()) || !root.parse().groupingSets().is_empty()
+    {
         return;
     }
     let (Some(outputs), schema, mut scores) = (root.outputs_over(table), Schema::get(), Vec::new())
