@@ -38,6 +38,7 @@ SECTIONS = ["ranking", "index", "index_writes", "model", "cliffs", "features", "
 # These take minutes more, and run only when named.
 LONG_SECTIONS = ["scale", "index_scale", "distributed"]
 PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy"]
+EXTENSIONS = ["pg_textsearch", "citus"]
 
 Measurement = Callable[[Bench], Iterator[Result]]
 
@@ -63,11 +64,15 @@ def conditions(bench: Bench) -> dict[str, str]:
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     corpus = f"{len(bench.texts):,} rows, {data.size(bench.texts) / 1e6:,.0f} MB"
+    peers = [f"{name} {importlib.metadata.version(name)}" for name in PEERS]
+    installed = "SELECT name || ' ' || default_version FROM pg_available_extensions WHERE name = ANY (%s)"
+    peers += [peer for (peer,) in bench.rows(installed, [EXTENSIONS])]
     return {
+        "tfidf": bench.value("SELECT extversion FROM pg_extension WHERE extname = 'tfidf'"),
         "machine": f"{processor[0]}, {os.cpu_count()} cores, {memory:.0f} GB",
         "PostgreSQL": bench.value("SHOW server_version").split()[0],
         "corpus": f"{data.corpus_path().stem}: {corpus}",
-        "peers": ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PEERS),
+        "peers": ", ".join(peers),
     }
 
 

@@ -17,14 +17,17 @@ LENGTHS = [1, 2, 3, 5, 8]
 
 @cache
 def built(bench: Bench, engine: Engine) -> tuple[str, float]:
-    """A copy of the corpus with this engine's index alone, and the seconds that the index took."""
+    """A copy of the corpus with a key and this engine's index, and the seconds that the index took."""
     table = bench.store(f"with_{engine.method}", f"SELECT * FROM {bench.docs}")
+    storing = best_time(lambda: engine.prepare(bench, table), runs=1)
+    bench.run(f"ALTER TABLE {table} ADD PRIMARY KEY (id)")
+    bench.settle(table)
 
     def build() -> None:
         bench.run(f"DROP INDEX IF EXISTS {table}_words")
         engine.create(bench, table)
 
-    seconds = best_time(build, runs=3)
+    seconds = storing + best_time(build, runs=3)
     bench.run(f"SELECT pg_prewarm('{table}_words')")
     return table, seconds
 
@@ -93,7 +96,7 @@ def top_ten(bench: Bench) -> Iterator[Result]:
 
 def other_searches(bench: Bench) -> Iterator[Result]:
     def mean(statement: Callable[[Engine, str], str], engine: Engine) -> float:
-        # Ranking with GIN analyses every row that matches, so it gets few queries, and rare words.
+        # Ranking with GIN reads every row that matches, so it gets few queries, and rare words.
         search = searcher(bench, statement(engine, built(bench, engine)[0]))
         return statistics.mean(latencies(search, queries(bench, 2, 20, most=0.01), rounds=2))
 
@@ -120,7 +123,7 @@ def stored_model(bench: Bench) -> Iterator[Result]:
     models = bench.store("padded_model", f"SELECT tfidf_agg(body) AS model FROM ({padded}) texts")
 
     def mean(model: str) -> float:
-        ranking = f"SELECT id FROM {table} ORDER BY tfidf(%(words)s, body{model}) DESC LIMIT 10"
+        ranking = f"SELECT id, tfidf(%(words)s, body{model}) FROM {table} ORDER BY 2 DESC, id LIMIT 10"
         return statistics.mean(latencies(searcher(bench, ranking), queries(bench, 3)))
 
     work = "top 10 for 3 words against a stored model of over a million terms"

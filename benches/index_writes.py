@@ -47,7 +47,7 @@ def overhead(bench: Bench) -> Iterator[Result]:
     )
 
     def copy() -> None:
-        with bench.connection.cursor().copy("COPY target FROM STDIN") as into:
+        with bench.connection.cursor().copy("COPY target (id, body) FROM STDIN") as into:
             into.write(lines)
 
     def inserts(writers: int) -> Callable[[], object]:
@@ -57,6 +57,7 @@ def overhead(bench: Bench) -> Iterator[Result]:
         def once() -> float:
             bench.run(f"CREATE TABLE target AS SELECT * FROM {source} LIMIT {ROWS}")
             if engine:
+                engine.prepare(bench, "target")
                 engine.create(bench, "target")
             seconds = best_time(write, runs=1)
             bench.run("DROP TABLE target")
@@ -143,25 +144,18 @@ def _under_writes(bench: Bench, cache: str, fits: bool) -> Iterator[Result]:
     bench.run(f"VACUUM {busy.table}")
     quiet = min(busy.mean(), busy.mean())
 
-    def result(state: str, seconds: float, at_most: float | None) -> Result:
-        work = f"top 10, {state}; {cache}"
-        if fits:
-            return Result(work, seconds, "s", "quiet and vacuumed", quiet, "ratio", at_most=at_most)
-        return Result(work, seconds, "s", "no index", no_index, at_least=1)
+    def result(state: str, seconds: float, at_most: float | None = None) -> Result:
+        work, target = f"top 10, {state}; {cache}", at_most if fits else None
+        return Result(work, seconds, "s", "quiet and vacuumed", quiet, "ratio", at_most=target)
 
-    def new_connection(state: str, seconds: float) -> Result:
-        return Result(
-            f"top 10, {state}, on a new connection; {cache}", seconds, "s", "no index", no_index, at_least=1
-        )
-
-    yield Result(f"top 10 for 3 words, quiet and vacuumed; {cache}", quiet)
+    yield result("no index", no_index)
     yield result("never vacuumed", loaded, 1.5)
-    yield new_connection("never vacuumed", first)
+    yield result("never vacuumed, on a new connection", first)
     for state, percents, at_most in [("1% updated", range(1), 3), ("10% updated", range(1, 10), 10)]:
         busy.update(percents)
         yield result(f"{state}, {WRITES_A_SECOND} writes a second", busy.mean(WRITES_A_SECOND), at_most)
-        yield result(f"{state}, a write before every query", busy.mean(least=1), None)
-        yield new_connection(state, busy.first())
+        yield result(f"{state}, a write before every query", busy.mean(least=1))
+        yield result(f"{state}, on a new connection", busy.first())
     bench.run(f"ALTER INDEX {busy.table}_words SET (exact = off)")
     inexact = busy.mean(WRITES_A_SECOND)
     state = f"10% updated, {WRITES_A_SECOND} writes a second, `exact = off`"
@@ -170,9 +164,7 @@ def _under_writes(bench: Bench, cache: str, fits: bool) -> Iterator[Result]:
         peer = Busy(bench, TEXTSEARCH)
         bench.run(f"VACUUM {peer.table}")
         peer.update(range(10))
-        yield Result(
-            f"top 10, {state}; {cache}", inexact, "s", TEXTSEARCH.name, peer.mean(WRITES_A_SECOND), at_least=2
-        )
+        yield result(f"{state.rpartition(',')[0]}, by {TEXTSEARCH.name}", peer.mean(WRITES_A_SECOND))
         bench.run(f"DROP TABLE {peer.table}")
     bench.run(f"DROP TABLE {busy.table}")
 

@@ -1,7 +1,7 @@
 """Puts a run's results in the docs. `python -m benches.publish [results.json]` does so for an earlier run.
 
-docs/benchmarks.json keeps the last results of each measurement, and the rest is drawn from it: the chart,
-and what stands in docs/benchmarks.md between `<!-- NAME -->` and `<!-- end -->`. NAME is "conditions",
+docs/benchmarks.json keeps the last results of each measurement with their conditions, and the rest is drawn
+from it: the chart, and what stands in docs/benchmarks.md between `<!-- NAME -->` and `<!-- end -->`. NAME is
 "missed", a section or a measurement.
 """
 
@@ -25,29 +25,30 @@ def markdown(rows: list[list[str]]) -> str:
 
 def publish(run: dict[str, Any]) -> None:
     store = DOCS / "benchmarks.json"
-    kept = json.loads(store.read_text()) if store.exists() else {"conditions": {}, "measurements": {}}
-    # One that failed or was skipped keeps its earlier results.
-    fresh = {
-        name: record["results"]
+    kept = json.loads(store.read_text()) if store.exists() else {}
+    conditions = "; ".join(f"{name} {value}" for name, value in run["conditions"].items())
+    # One that failed or was skipped keeps its earlier results, and their conditions.
+    kept |= {
+        name: {"conditions": conditions, "results": record["results"]}
         for name, record in run["measurements"].items()
         if record["results"] and "error" not in record
     }
-    kept = {"conditions": run["conditions"], "measurements": kept["measurements"] | fresh}
     store.write_text(_one_result_a_line(kept))
 
-    results = {name: [Result(**row) for row in rows] for name, rows in kept["measurements"].items()}
+    results = {name: [Result(**row) for row in record["results"]] for name, record in kept.items()}
     every = [result for rows in results.values() for result in rows]
 
     def block(match: re.Match[str]) -> str:
         wanted = match[1]
-        rows = [row for name in results if wanted in (name, name.split(".")[0]) for row in results[name]]
-        if wanted == "conditions":
-            text = "".join(f"- {name[0].upper()}{name[1:]}: {x}\n" for name, x in kept["conditions"].items())
-        elif wanted == "missed":
+        if wanted == "missed":
             missed = [result for result in every if result.missed]
             text = markdown(table(missed)) if missed else "None of those measured.\n"
         else:
-            text = markdown(table(rows)) if rows else "Not measured.\n"
+            runs: dict[str, list[Result]] = {}
+            for name in (name for name in kept if wanted in (name, name.split(".")[0])):
+                runs.setdefault(kept[name]["conditions"], []).extend(results[name])
+            tables = (f"{markdown(table(rows))}\n<sub>{under}</sub>\n" for under, rows in runs.items())
+            text = "\n".join(tables) or "Not measured.\n"
         return f"<!-- {wanted} -->\n{text}<!-- end -->"
 
     page = DOCS / "benchmarks.md"
@@ -65,10 +66,12 @@ def _one_result_a_line(kept: dict[str, Any]) -> str:
         return json.dumps({name: x for name, x in fields.items() if x != unset[name]}, ensure_ascii=False)
 
     measurements = ",\n".join(
-        f' "{name}": [\n' + ",\n".join(f"  {compact(row)}" for row in rows) + "\n ]"
-        for name, rows in kept["measurements"].items()
+        f' "{name}": {{"conditions": {json.dumps(record["conditions"])}, "results": [\n'
+        + ",\n".join(f"  {compact(row)}" for row in record["results"])
+        + "\n ]}"
+        for name, record in kept.items()
     )
-    return f'{{"conditions": {json.dumps(kept["conditions"])},\n"measurements": {{\n{measurements}\n}}}}\n'
+    return f"{{\n{measurements}\n}}\n"
 
 
 if __name__ == "__main__":

@@ -25,24 +25,32 @@ class Engine:
     name: str
     method: str
     key: str
-    order: str
+    score: str
     matches: str
+    direction: str = "DESC"
     # Whether an ordered scan needs `matches` to use the index.
     ranks_matches: bool = False
+    # A column that the index and the queries read instead of `body`.
+    stored: str = ""
+
+    def prepare(self, bench: Bench, table: str) -> None:
+        if self.stored:
+            bench.run(f"ALTER TABLE {table} ADD {self.stored}")
 
     def create(self, bench: Bench, table: str) -> None:
         bench.run(f"CREATE INDEX {table}_words ON {table} USING {self.method} {self.key}")
 
     def top(self, table: str, rows: int = 10, where: str = "true", weighting: str = "bm25") -> str:
+        """The README's query: the score is selected, and the key breaks ties."""
         where = f"{where} AND {self.matches}" if self.ranks_matches else where
-        sql = f"SELECT id FROM {table} WHERE {where} ORDER BY {self.order} LIMIT {rows}"
+        sql = f"SELECT id, {self.score} FROM {table} WHERE {where} ORDER BY 2 {self.direction}, id LIMIT {rows}"
         return sql.format(table=table, weighting=weighting)
 
     def count(self, table: str) -> str:
         sql = f"SELECT count(*) FROM {table} WHERE {self.matches}"
         if self.method == "bm25":
             # Its index serves only an ordered scan, which gives just the rows that match.
-            sql = f"SELECT count(*) FROM (SELECT FROM {table} ORDER BY {self.order} LIMIT 100000) matches"
+            sql = f"SELECT count(*) FROM (SELECT FROM {table} ORDER BY {self.score} LIMIT 100000) matches"
         return sql.format(table=table)
 
 
@@ -50,15 +58,21 @@ OURS = Engine(
     "tfidf",
     "tfidf",
     "(body)",
-    "tfidf(%(words)s, body, weighting => '{weighting}') DESC",
+    "tfidf(%(words)s, body, weighting => '{weighting}')",
     "tfidf(%(words)s, body) > 0",
 )
-_VECTOR, _ANY_WORD = "to_tsvector('simple', body)", "to_tsquery('simple', replace(%(words)s, ' ', '|'))"
+_ANY_WORD = "to_tsquery('simple', replace(%(words)s, ' ', '|'))"
 GIN = Engine(
-    "GIN", "gin", f"({_VECTOR})", f"ts_rank({_VECTOR}, {_ANY_WORD}) DESC", f"{_VECTOR} @@ {_ANY_WORD}", True
+    "GIN",
+    "gin",
+    "(vector)",
+    f"ts_rank(vector, {_ANY_WORD})",
+    f"vector @@ {_ANY_WORD}",
+    ranks_matches=True,
+    stored="vector tsvector GENERATED ALWAYS AS (to_tsvector('simple', body)) STORED",
 )
 _DISTANCE = "body <@> to_bm25query(%(words)s, '{table}_words')"
-TEXTSEARCH = Engine("pg_textsearch", "bm25", "(body) WITH (text_config = 'simple')", _DISTANCE, "")
+TEXTSEARCH = Engine("pg_textsearch", "bm25", "(body) WITH (text_config = 'simple')", _DISTANCE, "", "ASC")
 
 
 @cache
@@ -97,17 +111,14 @@ def searcher(bench: Bench, sql: str, connection: Connection | None = None) -> Ca
 
 
 def latencies(search: Callable[[str], object], queries: list[str], rounds: int = 3) -> list[float]:
-    """Each query's shortest time over some rounds of them all."""
+    """The time of every single run in some rounds of all the queries, but the first, which warms up."""
 
     def timed(words: str) -> float:
         start = time.perf_counter()
         search(words)
         return time.perf_counter() - start
 
-    return [
-        min(times)
-        for times in zip(*([timed(words) for words in queries] for _ in range(rounds)), strict=True)
-    ]
+    return [timed(words) for words in queries * rounds][len(queries) :]
 
 
 def corpus_table(bench: Bench, corpus: str) -> str:
