@@ -72,3 +72,123 @@ ALTER FUNCTION tfidf_explain(text, text, tfidf_model, text) SUPPORT tfidf_suppor
 ALTER FUNCTION tfidf_keywords(text, tfidf_model, text, bigint) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_keyphrases(text, tfidf_model, bigint) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_distinctive(tfidf_model, tfidf_model, bigint, bigint) SUPPORT tfidf_support;
+
+-- Similar texts and features
+
+CREATE FUNCTION tfidf_vector_from(features bigint[], weights float8[], model tfidf_model)
+RETURNS tfidf_vector
+AS 'MODULE_PATHNAME', 'tfidf_vector_from' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION tfidf_vector_from(bigint[], float8[], tfidf_model) IS
+    'the vector that gives these features of a model these weights';
+
+CREATE FUNCTION tfidf_dot(a tfidf_vector, b tfidf_vector)
+RETURNS float8
+AS 'MODULE_PATHNAME', 'tfidf_dot' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 5;
+COMMENT ON FUNCTION tfidf_dot(tfidf_vector, tfidf_vector) IS
+    'the dot product of two vectors';
+
+CREATE FUNCTION tfidf_internal_sum_add(internal, tfidf_vector)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_sum_add' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20;
+COMMENT ON FUNCTION tfidf_internal_sum_add(internal, tfidf_vector) IS
+    'Internal: adds one vector';
+
+CREATE FUNCTION tfidf_internal_sum_combine(internal, internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_sum_combine' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION tfidf_internal_sum_combine(internal, internal) IS
+    'Internal: adds another process''s sums';
+
+CREATE FUNCTION tfidf_internal_sum_serialize(internal)
+RETURNS bytea
+AS 'MODULE_PATHNAME', 'tfidf_internal_sum_serialize' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION tfidf_internal_sum_serialize(internal) IS
+    'Internal: sums, to send to another process';
+
+CREATE FUNCTION tfidf_internal_sum_deserialize(bytea, internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_sum_deserialize' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_sum_deserialize(bytea, internal) IS
+    'Internal: sums from another process';
+
+CREATE FUNCTION tfidf_internal_sum(internal)
+RETURNS tfidf_vector
+AS 'MODULE_PATHNAME', 'tfidf_internal_sum' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION tfidf_internal_sum(internal) IS
+    'Internal: the vector of the sums';
+
+CREATE FUNCTION tfidf_internal_avg(internal)
+RETURNS tfidf_vector
+AS 'MODULE_PATHNAME', 'tfidf_internal_avg' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION tfidf_internal_avg(internal) IS
+    'Internal: the vector of the means';
+
+CREATE AGGREGATE sum(tfidf_vector) (
+    SFUNC = tfidf_internal_sum_add, STYPE = internal, SSPACE = 16384, FINALFUNC = tfidf_internal_sum,
+    COMBINEFUNC = tfidf_internal_sum_combine, PARALLEL = SAFE,
+    SERIALFUNC = tfidf_internal_sum_serialize, DESERIALFUNC = tfidf_internal_sum_deserialize);
+COMMENT ON AGGREGATE sum(tfidf_vector) IS
+    'the sum of vectors';
+
+CREATE AGGREGATE avg(tfidf_vector) (
+    SFUNC = tfidf_internal_sum_add, STYPE = internal, SSPACE = 16384, FINALFUNC = tfidf_internal_avg,
+    COMBINEFUNC = tfidf_internal_sum_combine, PARALLEL = SAFE,
+    SERIALFUNC = tfidf_internal_sum_serialize, DESERIALFUNC = tfidf_internal_sum_deserialize);
+COMMENT ON AGGREGATE avg(tfidf_vector) IS
+    'the mean of vectors: their centroid';
+
+CREATE FUNCTION tfidf_table(
+    doc text,
+    analyzer text DEFAULT 'standard',
+    weighting text DEFAULT 'classic')
+RETURNS TABLE (term text, count bigint, length bigint, tf float8,
+    doc_freq bigint, docs bigint, idf float8, score float8)
+AS 'MODULE_PATHNAME', 'tfidf_internal_no_corpus' LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 30
+SUPPORT tfidf_support;
+COMMENT ON FUNCTION tfidf_table(text, text, text) IS
+    'the parts of a document''s weights, a row for each term, against its column';
+
+CREATE FUNCTION tfidf_table(doc text, model tfidf_model, weighting text DEFAULT 'classic')
+RETURNS TABLE (term text, count bigint, length bigint, tf float8,
+    doc_freq bigint, docs bigint, idf float8, score float8)
+AS 'MODULE_PATHNAME', 'tfidf_table' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 ROWS 30
+SUPPORT tfidf_support;
+COMMENT ON FUNCTION tfidf_table(text, tfidf_model, text) IS
+    'the parts of a document''s weights, a row for each term, against a model';
+
+CREATE FUNCTION tfidf_table(doc text[], weighting text DEFAULT 'classic')
+RETURNS TABLE (term text, count bigint, length bigint, tf float8,
+    doc_freq bigint, docs bigint, idf float8, score float8)
+AS 'MODULE_PATHNAME', 'tfidf_internal_no_corpus' LANGUAGE c STABLE PARALLEL SAFE COST 200 ROWS 30
+SUPPORT tfidf_support;
+COMMENT ON FUNCTION tfidf_table(text[], text) IS
+    'the parts of a document''s weights, a row for each term, against its column';
+
+CREATE FUNCTION tfidf_table(doc text[], model tfidf_model, weighting text DEFAULT 'classic')
+RETURNS TABLE (term text, count bigint, length bigint, tf float8,
+    doc_freq bigint, docs bigint, idf float8, score float8)
+AS 'MODULE_PATHNAME', 'tfidf_table_array' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 200 ROWS 30;
+COMMENT ON FUNCTION tfidf_table(text[], tfidf_model, text) IS
+    'the parts of a document''s weights, a row for each term, against a model';
+
+CREATE FUNCTION tfidf_duplicates(
+    doc text,
+    analyzer text DEFAULT 'standard',
+    weighting text DEFAULT 'sublinear',
+    threshold float8 DEFAULT 0.9)
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'tfidf_duplicates' LANGUAGE c WINDOW IMMUTABLE PARALLEL SAFE COST 500;
+COMMENT ON FUNCTION tfidf_duplicates(text, text, text, float8) IS
+    'the number of the group of near-duplicates that a row is in';
+
+CREATE FUNCTION tfidf_neighbors(
+    id anyelement,
+    doc text,
+    analyzer text DEFAULT 'standard',
+    weighting text DEFAULT 'sublinear',
+    top bigint DEFAULT 5,
+    threshold float8 DEFAULT 0)
+RETURNS anyarray
+AS 'MODULE_PATHNAME', 'tfidf_neighbors' LANGUAGE c WINDOW IMMUTABLE PARALLEL SAFE COST 2000;
+COMMENT ON FUNCTION tfidf_neighbors(anyelement, text, text, text, bigint, float8) IS
+    'the ids of the rows that are most like a row, best first';

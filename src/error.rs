@@ -63,6 +63,16 @@ pub enum Error {
         left: u32,
         right: u32,
     },
+    /// Two vectors of as many dimensions, whose features stand for different terms.
+    VocabularyMismatch,
+    /// Features and weights that make no vector.
+    BadEntries {
+        cause: String,
+    },
+    /// A setting of a window function differs between the rows of a partition.
+    VariesInPartition {
+        name: &'static str,
+    },
 }
 
 impl Error {

@@ -15,6 +15,7 @@ pub mod prefetch;
 pub mod query;
 pub mod scoring;
 mod settings;
+pub mod similarity;
 pub mod terms;
 #[cfg(test)]
 mod testing;

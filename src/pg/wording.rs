@@ -140,5 +140,23 @@ fn word(error: Error) -> Report {
             "",
             "Make both vectors from the same model.",
         ),
+        Error::VocabularyMismatch => wording(
+            INVALID,
+            "vectors have different vocabularies",
+            "Their models have different terms, so a feature of one is not that of the other.",
+            "Make both vectors from the same model.",
+        ),
+        Error::BadEntries { cause } => wording(
+            INVALID,
+            &format!("cannot make a vector: {cause}"),
+            "",
+            "Give each feature once, as tfidf_terms numbers it, with one finite weight.",
+        ),
+        Error::VariesInPartition { name } => wording(
+            INVALID,
+            &format!("{name} must be the same for all the rows of a partition"),
+            "",
+            "Give a constant, or add what it depends on to PARTITION BY.",
+        ),
     }
 }

@@ -1,6 +1,6 @@
 //! Weighs every term of a document against a model: for norms, vectors and keywords.
 
-use super::{Vector, Weighting};
+use super::{Vector, Vocabulary, Weighting};
 use crate::analysis::Document;
 use crate::budget::Footprint;
 use crate::error::Result;
@@ -42,6 +42,8 @@ pub struct Weight {
 pub struct Weigher {
     weighting: Weighting,
     known: TermTable<Known>,
+    /// By the ids of `known`, whose entries are kept small.
+    doc_freqs: Vec<u64>,
     queue: Queue<()>,
     /// The feature above the id, for each distinct term of the document.
     order: Vec<u64>,
@@ -58,6 +60,7 @@ impl Weigher {
         Self {
             weighting,
             known,
+            doc_freqs: Vec::new(),
             queue,
             order,
             weights,
@@ -82,6 +85,7 @@ impl Weigher {
         let known = &mut self.known;
         if std::mem::replace(&mut self.unfinished, true) || known.len() > REMEMBERED_TERMS {
             known.clear();
+            self.doc_freqs.clear();
         }
         let (order, learnt, mut length) = (&mut self.order, known.len() as u32, 0u32);
         order.clear();
@@ -117,6 +121,7 @@ impl Weigher {
             for (id, Found { feature, df }) in (learnt..).zip(model.find_all(&new)?) {
                 let entry = known.value_mut(id);
                 (entry.feature, entry.idf) = (feature, idf(self.weighting, totals, df));
+                self.doc_freqs.push(df);
             }
         }
         if self.is_ordered && model.term_count().is_some() {
@@ -148,6 +153,11 @@ impl Weigher {
         self.known.term(weight.id)
     }
 
+    /// A term's df and its idf.
+    pub fn rarity(&self, weight: &Weight) -> (u64, f64) {
+        (self.doc_freqs[weight.id as usize], self.known.value(weight.id).idf)
+    }
+
     /// The document's length in terms.
     pub fn length(&self) -> u32 {
         self.length
@@ -158,17 +168,17 @@ impl Weigher {
         self.weighting.norm(self.weights.iter().map(|term| term.weight))
     }
 
-    /// Writes the document's vector to `out`. The model must number its terms, which are this many.
-    pub fn vector<'a>(&self, dimensions: u32, out: &'a mut Vec<u8>) -> Vector<'a> {
+    /// Writes the document's vector to `out`. The model must number its terms.
+    pub fn vector<'a>(&self, vocabulary: Vocabulary, out: &'a mut Vec<u8>) -> Vector<'a> {
         let norm = self.norm();
         let seen = self.weights.iter().filter(|term| term.feature != 0);
-        Vector::write(dimensions, seen.map(|term| (term.feature, term.weight / norm)), out)
+        Vector::write(vocabulary, seen.map(|term| (term.feature, term.weight / norm)), out)
     }
 }
 
 impl Footprint for Weigher {
     #[inline]
     fn bytes(&self) -> usize {
-        self.known.memory() + self.order.bytes() + self.weights.bytes()
+        self.known.memory() + self.doc_freqs.bytes() + self.order.bytes() + self.weights.bytes()
     }
 }

@@ -23,7 +23,8 @@ VIEWS = """
 """
 CONTENTS = {
     "models": "SELECT name, model, tfidf('battery', 'battery life', model) FROM models ORDER BY 1",
-    "vectors": "SELECT * FROM vectors ORDER BY id",
+    # A vector's text leaves out the mark of its vocabulary.
+    "vectors": "SELECT id, vector::text::tfidf_vector FROM vectors ORDER BY id",
     "d": "SELECT tfidf('battery pin', body) FROM d ORDER BY 1 DESC LIMIT 20",
 }
 

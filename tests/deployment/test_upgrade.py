@@ -35,6 +35,8 @@ STORED = """
 FROM_STORED = [
     "SELECT name, tfidf_model_send(model), model::text FROM models ORDER BY 1",
     "SELECT id, name, vector::text FROM vectors ORDER BY 1, 2",
+    """SELECT id, name, tfidf_vector_send(vector), tfidf_cosine(vector, tfidf_vector(body, model))
+       FROM vectors JOIN kept USING (id) JOIN models USING (name) ORDER BY 1, 2""",
     """SELECT id, name, tfidf_vector(body, model, 'sklearn')::text, tfidf('battery ราคา pin', body, model)
        FROM kept, models ORDER BY 1, 2""",
 ]

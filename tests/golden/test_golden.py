@@ -98,15 +98,25 @@ def test_every_character_dictionary_stemmer_and_word_list_gives_the_same_terms(d
     check("token_digests.json", {"revision": revision(db), **digests})
 
 
-@pytest.mark.parametrize(("kind", "query"), [("model", MODEL), ("vector", VECTOR)], ids=["model", "vector"])
-def test_a_value_has_the_same_bytes_and_text_and_reads_both_back(db, kind, query):
+@pytest.mark.parametrize(
+    ("name", "kind", "query"),
+    [
+        ("model", "model", MODEL),
+        ("vector", "vector", f"SELECT ({VECTOR})::text::tfidf_vector"),
+        ("vector-2", "vector", VECTOR),
+    ],
+    ids=["model", "vector", "vector with a mark"],
+)
+def test_a_value_has_the_same_bytes_and_text_and_reads_both_back(db, name, kind, query):
     db.run(f"CREATE TABLE v (x) AS {query}")
     forms = db.row(f"SELECT tfidf_{kind}_send(x), x::text FROM v")
-    check(f"{kind}.json", {"bytes": forms[0].hex("\n", -32).split(), "text": forms[1]})
+    check(f"{name}.json", {"bytes": forms[0].hex("\n", -32).split(), "text": forms[1]})
+    from_text = db.row(f"SELECT tfidf_{kind}_send(x::text::tfidf_{kind}), x::text FROM v")
+    assert (from_text == forms) == (name != "vector-2")
     for form, data in zip(["binary", "text"], forms, strict=True):
         with db.connection.cursor().copy(f"COPY v FROM STDIN (FORMAT {form})") as copy:
             copy.write_row([data])
-    assert db.rows(f"SELECT tfidf_{kind}_send(x), x::text FROM v") == [forms] * 3
+    assert db.rows(f"SELECT tfidf_{kind}_send(x), x::text FROM v") == [forms, forms, from_text]
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -9,7 +9,7 @@ MEMBERS = """FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid AND e.ex
 FUNCTIONS = f"SELECT p.oid::regprocedure::text {MEMBERS} JOIN pg_proc p ON p.oid = d.objid WHERE "
 
 # These read a table when they are given no model.
-READS_THE_CORPUS = """proname ~ '^tfidf(_explain|_keywords|_keyphrases|_similarity)?$'
+READS_THE_CORPUS = """proname ~ '^tfidf(_explain|_keywords|_keyphrases|_similarity|_table)?$'
                       AND NOT 'tfidf_model'::regtype = ANY (proargtypes)"""
 # Those that people call, apart from the two that inspect an index.
 PUBLIC = """NOT '{internal,cstring,regclass}'::regtype[]::oid[] && (proargtypes::oid[] || prorettype)
@@ -48,7 +48,7 @@ def test_no_function_runs_with_more_rights_than_its_caller(db):
 
 
 def test_every_name_has_our_prefix(db):
-    assert db.column(FUNCTIONS + "proname !~ '^_?tfidf'") == []
+    assert db.column(FUNCTIONS + "proname !~ '^_?tfidf' AND proname NOT IN ('sum', 'avg')") == []
 
 
 # The Rust type of a wrapper's parameter, and the SQL types that it may stand for.
@@ -69,6 +69,12 @@ PARAMETER_TYPES = {
     "Option<Tid>": {"tid"},
     "Compared": {'"any"'},
     "Option<Oid>": {"oid", "regclass"},
+    "BigintArray": {"bigint[]"},
+    "FloatArray": {"double precision[]"},
+    "Column<String>": {"text"},
+    "Column<i64>": {"bigint"},
+    "Column<f64>": {"double precision"},
+    "Column<Element>": {"anyelement"},
 }
 INTERNAL_TYPES = r"Seal|Message|Root|Operands|SupportRequest|Option<ContextLine>|(State|Lent)<\w+>"
 
@@ -79,13 +85,13 @@ def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
         name: [
             found
             for found in re.findall(r"(\w+): ([\w<>&]+)", parameters)
-            if found[1] not in ("&Call", "Rows")
+            if found[1] not in ("&Call", "Rows", "Window")
         ]
         for name, parameters in re.findall(r"fn (tfidf\w*)\((.*?)\) ->", source, re.DOTALL)
     }
     declared = db.rows(
         f"""SELECT prosrc, coalesce(proargnames, '{{}}'), proargtypes::regtype[]::text[] {MEMBERS}
-            JOIN pg_proc p ON p.oid = d.objid WHERE prokind = 'f'"""
+            JOIN pg_proc p ON p.oid = d.objid WHERE prokind <> 'a'"""
     )
     assert {symbol for symbol, _, _ in declared} == wrappers.keys()
     for symbol, names, types in declared:

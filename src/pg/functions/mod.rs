@@ -6,6 +6,7 @@
 mod aggregates;
 pub mod arguments;
 pub mod cached;
+mod comparing;
 mod indexed;
 mod inspect;
 mod mining;
@@ -14,4 +15,7 @@ mod models;
 pub mod scores;
 mod settings;
 mod stored_model;
+mod table;
+mod vector_sums;
 mod vectors;
+mod windows;

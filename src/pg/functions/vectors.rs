@@ -3,29 +3,38 @@
 use pgrx::pg_sys::FLOAT4OID;
 
 use super::arguments::{Doc, DocArgument, WeightingArgument};
-use super::cached::{Cached, Derived, Watch};
+use super::cached::{Derived, Watch};
+use super::comparing::{Comparing, open};
 use super::model_argument::{ModelArgument, ModelRef};
 use crate::analysis::Document;
-use crate::budget::Footprint;
+use crate::budget::{Footprint, Shelf};
 use crate::error::{Error, Result};
 use crate::model::Statistics;
+use crate::pg::sys::array::{BigintArray, FloatArray};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{Input, Message, StoredModel, StoredVector, Text, TextArray};
 use crate::pg::sys::rows::Rows;
 use crate::pg::sys::text;
 use crate::pg::sys::value::{Buffer, Made};
-use crate::scoring::{self, Probe, Vector, Weigher, Weighting};
+use crate::scoring::{Probe, Product, Vector, Vocabulary, Weigher, Weighting};
 
 /// The most elements in a PostgreSQL array.
 const MAX_DENSE: u32 = (1 << 27) - 1;
+const KEPT_VOCABULARIES: usize = 4096;
 
-#[inline]
-fn open(vector: StoredVector<'_>) -> Result<Vector<'_>> {
-    Vector::open(vector.scanned_bytes().unwrap_or_default())
+thread_local! {
+    static VOCABULARIES: Shelf<u128, Vocabulary, KEPT_VOCABULARIES> = Shelf::default();
+}
+
+/// Working it out reads the whole model, so a connection does that once.
+fn vocabulary_of(model: ModelRef) -> Result<Vocabulary> {
+    let read = || Ok(Vocabulary::of(&model.whole()?));
+    VOCABULARIES.with(|known| known.with(model.identity(), read, |vocabulary| Ok(*vocabulary)))
 }
 
 #[derive(Default)]
 struct ForModel {
+    vocabulary: Derived<(), Vocabulary>,
     weigher: Derived<Weighting, Weigher>,
     /// The vector of `tfidf_similarity`'s query.
     query: Derived<(u64, Weighting), Probe>,
@@ -50,7 +59,7 @@ struct Vectorizing {
 #[inline]
 fn vectorize<'a>(
     doc: Option<Doc>,
-    model: ModelRef,
+    (model, vocabulary): (ModelRef, Vocabulary),
     weigher: &mut Weigher,
     out: &'a mut Vec<u8>,
 ) -> Result<Vector<'a>> {
@@ -58,7 +67,7 @@ fn vectorize<'a>(
         Some(doc) => weigher.weigh(&model, doc.under(model.analyzer()?.map(AsRef::as_ref))?)?,
         None => weigher.weigh(&model, Document::Terms(&[]))?,
     }
-    Ok(weigher.vector(model.term_count().unwrap_or(0), out))
+    Ok(weigher.vector(vocabulary, out))
 }
 
 fn make_vector<'a>(
@@ -71,43 +80,10 @@ fn make_vector<'a>(
         let weighting = state.weighting.get(weighting)?;
         state.model.with_numbered(model, |model, known| {
             let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
+            let model = (model, *known.vocabulary.get((), || vocabulary_of(model))?);
             Ok(Made::new(vectorize(doc.doc(), model, weigher, &mut state.bytes)?.bytes()))
         })
     })
-}
-
-/// Mostly one of the two vectors stays the same from row to row, and is worth preparing.
-#[derive(Default)]
-struct Comparing {
-    sides: [Cached<Option<Probe>>; 2],
-    /// The side to watch, and its generation on the last row.
-    watched: usize,
-    generation: Option<u64>,
-    /// For how many rows in a row the watched side has changed.
-    changes: u32,
-}
-
-impl Comparing {
-    /// After this many changes in a row, the other side is watched.
-    const PATIENCE: u32 = 3;
-
-    #[inline]
-    fn cosine(&mut self, vectors: [StoredVector; 2]) -> Result<f64> {
-        let (watched, other) = (vectors[self.watched], vectors[1 - self.watched]);
-        let (probe, generation) = self.sides[self.watched].get(*watched, || Ok(None))?;
-        if self.generation.replace(generation) == Some(generation) {
-            self.changes = 0;
-            return match probe {
-                Some(probe) => probe.cosine(open(other)?),
-                None => probe.insert(Probe::new(open(watched)?)).cosine(open(other)?),
-            };
-        }
-        self.changes += 1;
-        if self.changes == Self::PATIENCE {
-            (self.watched, self.generation, self.changes) = (1 - self.watched, None, 0);
-        }
-        scoring::cosine(open(vectors[0])?, open(vectors[1])?)
-    }
 }
 
 sql_functions!(
@@ -143,6 +119,25 @@ sql_functions!(
         make_vector(call, doc, model, weighting)
     }
 
+    fn tfidf_vector_from(
+        call: &Call,
+        features: BigintArray,
+        weights: FloatArray,
+        model: StoredModel,
+    ) -> Result<Option<Made>> {
+        let has_null = |name| Error::BadEntries { cause: format!("one of the {name} is NULL") };
+        let features = features.0.ok_or_else(|| has_null("features"))?;
+        let weights = weights.0.ok_or_else(|| has_null("weights"))?;
+        call.with_state(|models: &mut ModelArgument| {
+            models.with_numbered(model, |model, ()| {
+                let (vocabulary, mut bytes) = (vocabulary_of(model)?, Vec::new());
+                Ok(Made::new(
+                    Vector::from_lists(vocabulary, features, weights, &mut bytes)?.bytes(),
+                ))
+            })
+        })
+    }
+
     fn tfidf_similarity(
         call: &Call,
         query: Text,
@@ -158,16 +153,22 @@ sql_functions!(
             let key = (state.query.generation(*query), weighting);
             state.model.with_numbered(model, |model, known| {
                 let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
+                let model = (model, Vocabulary::unmarked(model.term_count().unwrap_or(0)));
                 let make_probe =
                     || vectorize(query.doc(), model, weigher, &mut state.bytes).map(Probe::new);
                 let probe = known.query.get(key, make_probe)?;
-                probe.cosine(vectorize(doc.doc(), model, weigher, &mut state.bytes)?)
+                let doc = vectorize(doc.doc(), model, weigher, &mut state.bytes)?;
+                probe.product(doc).map(Product::cosine)
             })
         })
     }
 
     fn tfidf_cosine(call: &Call, a: StoredVector, b: StoredVector) -> Result<f64> {
-        call.with_state(|state: &mut Comparing| state.cosine([a, b]))
+        call.with_state(|state: &mut Comparing| state.product([a, b])).map(Product::cosine)
+    }
+
+    fn tfidf_dot(call: &Call, a: StoredVector, b: StoredVector) -> Result<f64> {
+        call.with_state(|state: &mut Comparing| state.product([a, b])).map(Product::dot)
     }
 
     fn tfidf_entries(rows: Rows, vector: StoredVector) -> Result<()> {
@@ -193,7 +194,8 @@ sql_functions!(
         let mut array = Buffer::array("dense vector")?;
         let (elements, _) = array.grow(4 * length)?.as_chunks_mut();
         for (feature, weight) in vector.entries() {
-            elements[feature as usize - 1] = (weight as f32).min(f32::MAX).to_ne_bytes();
+            elements[feature as usize - 1] =
+                (weight as f32).clamp(f32::MIN, f32::MAX).to_ne_bytes();
         }
         Ok(array.into_array(FLOAT4OID, length))
     }

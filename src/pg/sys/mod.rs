@@ -3,8 +3,8 @@
 //! | job | modules |
 //! |---|---|
 //! | crossing between C and Rust | `ffi`, `error` |
-//! | values | `memory`, `value`, `text`, `datum` |
-//! | SQL functions | `call`, `parameter`, `rows` |
+//! | values | `memory`, `value`, `text`, `datum`, `array` |
+//! | SQL functions | `call`, `parameter`, `rows`, `window` |
 //! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
 //! | tables and indexes | `relation`, `heap`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
 //! | the access method | `method`, `scan` |
@@ -24,6 +24,7 @@ pub mod call;
 #[macro_use]
 pub mod rows;
 
+pub mod array;
 pub mod buffers;
 pub mod catalog;
 pub mod commit;
@@ -54,6 +55,7 @@ pub mod text;
 pub mod value;
 mod wal;
 pub mod walk;
+pub mod window;
 
 pgrx::pg_module_magic!(name, version);
 
