@@ -34,10 +34,21 @@ from benches.results import COLUMNS, Result, table
 from scripts.cluster import Cluster
 from scripts.server import REPOSITORY, Server
 
-SECTIONS = ["ranking", "index", "index_writes", "model", "cliffs", "features", "mining", "quality", "corners"]
+SECTIONS = [
+    "ranking",
+    "index",
+    "index_writes",
+    "model",
+    "cliffs",
+    "features",
+    "similarity",
+    "mining",
+    "quality",
+    "corners",
+]
 # These take minutes more, and run only when named.
 LONG_SECTIONS = ["scale", "index_scale", "distributed"]
-PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy"]
+PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy", "sp_matmul_rs"]
 EXTENSIONS = ["pg_textsearch", "citus"]
 
 Measurement = Callable[[Bench], Iterator[Result]]

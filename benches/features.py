@@ -60,10 +60,14 @@ def own_words(bench: Bench) -> Iterator[Result]:
     yield Result(work, per_row(100_000), "s", "a list of 10", per_row(10), "ratio", at_most=1.1)
 
 
-def cosine(bench: Bench) -> Iterator[Result]:
+def stored_vectors(bench: Bench) -> str:
     sample = bench.sample(100_000)
     vector = f"tfidf_vector(body, (SELECT tfidf_agg(body) FROM {sample}), 'sublinear')"
-    stored = bench.store("vectors", f"SELECT id, {vector} AS vector FROM {sample}")
+    return bench.store("vectors", f"SELECT id, {vector} AS vector FROM {sample}")
+
+
+def cosine(bench: Bench) -> Iterator[Result]:
+    stored = stored_vectors(bench)
     one = f"(SELECT vector FROM {stored} WHERE id = 1 LIMIT 1)"
     ours = bench.time(f"SELECT max(tfidf_cosine({one}, vector)) FROM {stored}")
     reading = bench.time(f"SELECT max(pg_column_size(vector)) FROM {stored}")
@@ -71,4 +75,20 @@ def cosine(bench: Bench) -> Iterator[Result]:
     yield Result(work, ours, "s", "reading their sizes", reading, "ratio", at_most=2)
 
 
-MEASUREMENTS = [vectors, thai_vectors, stemming, bigrams, own_words, cosine]
+def classes(bench: Bench) -> Iterator[Result]:
+    sample = bench.sample(100_000)
+    stored = bench.store("vectorizer", f"SELECT tfidf_agg(body) AS model FROM {sample}")
+    model = f"(SELECT model FROM {stored})"
+    # As in a linear classifier, each class has a weight for every feature.
+    weights = bench.store(
+        "classes",
+        f"""SELECT tfidf_vector_from(array_agg(feature), array_agg(sin(feature * class)), {model}) AS weights
+            FROM tfidf_terms({model}), generate_series(1, 20) class GROUP BY class""",
+    )
+    making = bench.time(f"SELECT sum(pg_column_size(tfidf_vector(body, {model}, 'sublinear'))) FROM {sample}")
+    ours = bench.time(f"SELECT max(tfidf_dot(vector, weights)) FROM {stored_vectors(bench)}, {weights}")
+    work = "`tfidf_dot`, 20 classes for each of 100,000 vectors"
+    yield Result(work, ours, "s", "making the vectors", making, "ratio", at_most=2)
+
+
+MEASUREMENTS = [vectors, thai_vectors, stemming, bigrams, own_words, cosine, classes]

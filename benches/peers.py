@@ -51,6 +51,20 @@ def sklearn_keywords(texts: list[str]) -> float:
     return apart(lambda: best_time(work))
 
 
+def sparse_neighbors(documents: list[list[str]], top: int, threshold: float | None = None) -> float:
+    """Seconds to find each row's `top` others, once the vectors are made, in single precision."""
+
+    def work() -> float:
+        from sp_matmul_rs import sp_matmul_topn
+
+        matrix = TfidfVectorizer(analyzer=list, sublinear_tf=True, dtype=np.float32).fit_transform(documents)
+        transposed = matrix.T.tocsr()
+        # A row finds itself too.
+        return best_time(lambda: sp_matmul_topn(matrix, transposed, top + 1, threshold), seconds=8)
+
+    return apart(work)
+
+
 def pythainlp_words() -> Callable[[str], list[str]]:
     """PyThaiNLP's default segmenter, with its dictionary loaded."""
     from pythainlp.tokenize import word_tokenize
