@@ -101,7 +101,7 @@ def test_filters_on_included_columns_are_applied_in_the_index(shop):
         model = f"(SELECT tfidf_agg(body) FROM p WHERE {where})"
         check(shop, top(where, "2 DESC", score=f"tfidf('light box', body, {model}, 'bm25')"))
         plan = check(shop, f"SELECT * FROM tfidf_terms({model})", "tfidf_internal_model")
-        assert ("Scan on indexed.p" in plan) == ("tfidf_contains" in where), plan
+        assert (" on indexed.p" in plan) == ("tfidf_contains" in where), plan
 
 
 def test_conditions_that_no_score_of_zero_passes_reach_the_index(shop):

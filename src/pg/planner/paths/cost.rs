@@ -35,7 +35,7 @@ const PRUNING: f64 = 0.02;
 const LISTING: f64 = 0.5;
 const RANKING: f64 = 10.0;
 /// Finding this many rows of a bitmap in the index takes as long as ranking one and fetching it.
-const ROWS_MAPPED_PER_FETCH: f64 = 16.0;
+const ROWS_MAPPED_PER_FETCH: f64 = 4.0;
 /// The rows to prepare for, where the query does not say, and the most: a scan that goes on asks for more.
 const SOME_ROWS: f64 = 16.0;
 const MANY_ROWS: f64 = 65_536.0;
