@@ -43,7 +43,9 @@ class Engine:
     def top(self, table: str, rows: int = 10, where: str = "true", weighting: str = "bm25") -> str:
         """The README's query: the score is selected, and the key breaks ties."""
         where = f"{where} AND {self.matches}" if self.ranks_matches else where
-        sql = f"SELECT id, {self.score} FROM {table} WHERE {where} ORDER BY 2 {self.direction}, id LIMIT {rows}"
+        sql = (
+            f"SELECT id, {self.score} FROM {table} WHERE {where} ORDER BY 2 {self.direction}, id LIMIT {rows}"
+        )
         return sql.format(table=table, weighting=weighting)
 
     def count(self, table: str) -> str:
