@@ -10,7 +10,8 @@ type Word = (Vec<u16>, u16);
 /// No character has this label.
 const FREE: Node = Node { base: 0, label: u16::MAX, cost: NO_WORD };
 
-pub fn build(mut words: Vec<Word>) -> Vec<Node> {
+/// The bytes of the array. Of a word that is listed twice, the lower cost holds.
+pub fn build(mut words: Vec<Word>) -> Vec<u8> {
     words.sort();
     words.dedup_by(|dearer, cheaper| dearer.0 == cheaper.0);
     let mut array = Array::default();
@@ -18,7 +19,10 @@ pub fn build(mut words: Vec<Word>) -> Vec<Node> {
     array.taken.set(0);
     array.bases.set(0);
     array.nodes[0].base = array.state(&words, 0);
-    array.nodes
+    let bits = |node: &Node| {
+        u64::from(node.base) | u64::from(node.label) << 32 | u64::from(node.cost) << 48
+    };
+    array.nodes.iter().map(bits).flat_map(u64::to_le_bytes).collect()
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use icu_segmenter::provider::{
 use crate::layout::{FOLLOWS, Letter, SCRIPT_SHIFT};
 
 /// The cost of a word whose frequency is unknown. With no better knowledge, the fewest words win.
-const PLAIN: u16 = 120;
+pub const PLAIN: u16 = 120;
 /// The cost of a very short Thai word that `thai.txt` leaves out. These are rare in fact, but turn up
 /// by chance inside any name.
 const OBSCURE: u16 = 180;

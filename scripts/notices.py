@@ -61,6 +61,9 @@ def notices(server: Installation) -> str:
     holders[_icu_notice(server)].append(
         "ICU's word lists for Thai, Lao, Khmer, Burmese, Chinese and Japanese"
     )
+    holders["Dedicated to the public domain under CC0 1.0 by PyThaiNLP."] = [
+        "PyThaiNLP's Thai word list and word counts of the Thai National Corpus, as kham-core carries them"
+    ]
     holders["Copyright The Rust Project Developers. The MIT licence's text is given in this file."] = [
         "Rust's standard library (MIT OR Apache-2.0)"
     ]

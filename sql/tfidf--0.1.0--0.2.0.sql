@@ -192,3 +192,101 @@ RETURNS anyarray
 AS 'MODULE_PATHNAME', 'tfidf_neighbors' LANGUAGE c WINDOW IMMUTABLE PARALLEL SAFE COST 2000;
 COMMENT ON FUNCTION tfidf_neighbors(anyelement, text, text, text, bigint, float8) IS
     'the ids of the rows that are most like a row, best first';
+
+-- Analysis revision 2
+
+ALTER FUNCTION tfidf_analyzer(text, text, text[], text[], bigint, bigint, text, boolean, boolean)
+RENAME TO tfidf_internal_analyzer_1;
+COMMENT ON FUNCTION tfidf_internal_analyzer_1(text, text, text[], text[], bigint, bigint, text, boolean, boolean) IS
+    'internal: tfidf_analyzer as release 0.1.0 declared it, for the views that call it';
+
+ALTER FUNCTION tfidf_analyzer(text, boolean, text[], text[], bigint, bigint, text, boolean, boolean)
+RENAME TO tfidf_internal_analyzer_1;
+COMMENT ON FUNCTION tfidf_internal_analyzer_1(text, boolean, text[], text[], bigint, bigint, text, boolean, boolean) IS
+    'internal: tfidf_analyzer as release 0.1.0 declared it, for the views that call it';
+
+CREATE FUNCTION tfidf_analyzer(
+    preset text DEFAULT 'standard',
+    stem text DEFAULT NULL,
+    stopwords text[] DEFAULT NULL,
+    words text[] DEFAULT NULL,
+    ngrams bigint DEFAULT NULL,
+    char_ngrams bigint DEFAULT NULL,
+    pattern text DEFAULT NULL,
+    lowercase boolean DEFAULT NULL,
+    unaccent boolean DEFAULT NULL,
+    html boolean DEFAULT NULL,
+    social boolean DEFAULT NULL,
+    numbers boolean DEFAULT NULL,
+    more_stopwords text[] DEFAULT NULL,
+    replace jsonb DEFAULT NULL,
+    revision bigint DEFAULT NULL)
+RETURNS text
+AS 'MODULE_PATHNAME', 'tfidf_analyzer' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100
+SUPPORT tfidf_support_once;
+COMMENT ON FUNCTION tfidf_analyzer(text, text, text[], text[], bigint, bigint, text, boolean, boolean,
+                                   boolean, boolean, boolean, text[], jsonb, bigint) IS
+    'an analyzer: a preset with some of its settings changed';
+
+CREATE FUNCTION tfidf_analyzer(
+    preset text,
+    stem boolean,
+    stopwords text[] DEFAULT NULL,
+    words text[] DEFAULT NULL,
+    ngrams bigint DEFAULT NULL,
+    char_ngrams bigint DEFAULT NULL,
+    pattern text DEFAULT NULL,
+    lowercase boolean DEFAULT NULL,
+    unaccent boolean DEFAULT NULL,
+    html boolean DEFAULT NULL,
+    social boolean DEFAULT NULL,
+    numbers boolean DEFAULT NULL,
+    more_stopwords text[] DEFAULT NULL,
+    replace jsonb DEFAULT NULL,
+    revision bigint DEFAULT NULL)
+RETURNS text
+AS 'MODULE_PATHNAME', 'tfidf_analyzer_stem_flag' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100
+SUPPORT tfidf_support_once;
+COMMENT ON FUNCTION tfidf_analyzer(text, boolean, text[], text[], bigint, bigint, text, boolean, boolean,
+                                   boolean, boolean, boolean, text[], jsonb, bigint) IS
+    'an analyzer, with the preset''s stemming on or off';
+
+-- Warns of all that stores terms of revision 1 and will now be given those of revision 2.
+DO $$
+DECLARE
+    path pg_catalog.text := pg_catalog.current_setting('search_path');
+    stale pg_catalog.record;
+BEGIN
+    -- The extension's schema may belong to a user, whose operators must not be found.
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    FOR stale IN
+        WITH RECURSIVE analysing (classid, objid) AS (
+            SELECT d.classid, d.objid
+            FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid JOIN pg_proc p ON p.oid = d.objid
+            WHERE e.extname = 'tfidf' AND d.deptype = 'e' AND d.classid = 'pg_proc'::regclass
+              AND ('analyzer' = ANY (p.proargnames) OR p.proname = 'tfidf_stopwords')
+            UNION
+            SELECT d.classid, d.objid
+            FROM analysing a JOIN pg_depend d ON (d.refclassid, d.refobjid) = (a.classid, a.objid)
+            WHERE a.classid = 'pg_proc'::regclass)
+        SELECT format('index %s', c.oid::regclass) AS what, format('REINDEX INDEX %s', c.oid::regclass) AS command
+        FROM pg_class c JOIN pg_am am ON am.oid = c.relam
+        WHERE c.relkind IN ('i', 'I') AND NOT c.relispartition
+          AND (am.amname = 'tfidf' OR ('pg_class'::regclass::oid, c.oid) IN (TABLE analysing))
+        UNION ALL
+        SELECT format('generated column %s.%I', c.oid::regclass, a.attname),
+               format('UPDATE %s SET %I = DEFAULT', c.oid::regclass, a.attname)
+        FROM pg_attrdef def
+        JOIN pg_attribute a ON (a.attrelid, a.attnum) = (def.adrelid, def.adnum)
+        JOIN pg_class c ON c.oid = a.attrelid
+        WHERE a.attgenerated = 's' AND NOT c.relispartition
+          AND ('pg_attrdef'::regclass::oid, def.oid) IN (TABLE analysing)
+        ORDER BY 1
+    LOOP
+        RAISE WARNING '% may hold terms of release 0.1.0', stale.what
+        USING DETAIL = 'This release cuts some text into other terms.',
+              HINT = format('Rebuild it with: %s;', stale.command);
+    END LOOP;
+    PERFORM set_config('search_path', path, true);
+END
+$$;

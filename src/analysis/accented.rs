@@ -1,4 +1,4 @@
-//! Stop words under `unaccent`.
+//! Stop words under `unaccent`, in the first analysis revision.
 //!
 //! Without their accents many stop words are other words too: đã (already) and đá (stone) are both
 //! "da". So a word is dropped only if it is a stop word as it was written.

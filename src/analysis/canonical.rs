@@ -5,8 +5,10 @@
 
 use icu_casemap::CaseMapper;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
-use icu_properties::CodePointSetData;
-use icu_properties::props::DefaultIgnorableCodePoint;
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory};
+use icu_properties::{CodePointMapData, CodePointSetData};
+
+use super::chars::is_space;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Style {
@@ -14,6 +16,40 @@ pub struct Style {
     pub unaccent: bool,
     /// Whether the lower case of I is ı.
     pub turkish: bool,
+    /// Whether the letters that Arabic and Persian write differently take their Persian forms.
+    pub persian: bool,
+    /// Whether the rules of analysis revision 2 apply.
+    pub revised: bool,
+}
+
+impl Style {
+    pub const DEFAULT: Self =
+        Self { lowercase: true, unaccent: false, turkish: false, persian: false, revised: true };
+}
+
+/// The one way to write a character that keyboards and scripts write in several, if it needs any.
+fn usual_form(c: char, style: Style) -> Option<char> {
+    let is_digit =
+        |c| CodePointMapData::<GeneralCategory>::new().get(c) == GeneralCategory::DecimalNumber;
+    match c {
+        'ك' | 'ک' => Some(if style.persian { 'ک' } else { 'ك' }),
+        'ي' | 'ی' => Some(if style.persian { 'ی' } else { 'ي' }),
+        '٫' => Some('.'),
+        '٬' => Some(','),
+        '׳' => Some('\''),
+        '״' => Some('"'),
+        // The stroke that stretches an Arabic word, and the skin tones of emoji.
+        'ـ' | '\u{1f3fb}'..='\u{1f3ff}' => None,
+        // The nukta of Devanagari, Bengali and Gurmukhi, which is often left off.
+        '\u{93c}' | '\u{9bc}' | '\u{a3c}' if style.unaccent => None,
+        'ऩ' | 'ऱ' | 'ऴ' if style.unaccent => char::from_u32(u32::from(c) - 1),
+        // Unicode keeps every script's digits in order, in runs of ten.
+        _ if !c.is_ascii() && is_digit(c) => {
+            let before = ('\0'..c).rev().take_while(|&c| is_digit(c)).count();
+            char::from_digit(before as u32 % 10, 10)
+        }
+        _ => Some(c),
+    }
 }
 
 pub fn is_invisible(c: char) -> bool {
@@ -44,7 +80,7 @@ pub fn push_plain(out: &mut String, c: char) {
             out.extend(DecomposingNormalizer::new_nfkd().normalize_iter([c].into_iter()));
         }
         _ if c.is_ascii() => out.push(c),
-        _ if c.is_whitespace() => out.push(' '),
+        _ if is_space(c) => out.push(' '),
         _ if is_invisible(c) => {}
         _ => out.push(c),
     }
@@ -60,6 +96,9 @@ pub fn canonical(cluster: &str, style: Style) -> String {
             text = nfc.normalize(&text).replace('I', "ı");
         }
         text = CaseMapper::new().fold_string(&nfd.normalize(&text)).replace("i\u{307}", "i");
+    }
+    if style.revised {
+        text = nfc.normalize_iter(text.chars()).filter_map(|c| usual_form(c, style)).collect();
     }
     if style.unaccent { unaccent(&text) } else { nfc.normalize(&text).into_owned() }
 }

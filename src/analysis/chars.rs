@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use icu_properties::CodePointMapData;
-use icu_properties::props::{GeneralCategory, GeneralCategoryGroup};
+use icu_properties::props::{self, GeneralCategory, GeneralCategoryGroup, Script};
+use icu_properties::{CodePointMapData, CodePointSetData};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::canonical::{Style, canonical, push_plain};
@@ -24,6 +24,38 @@ pub enum Kind {
     Dictionary,
     /// Needs the full rules.
     Other,
+    /// Behaves as `a` does, but is not Latin.
+    Foreign,
+    /// Behaves as `!` does, but is a term.
+    Emoji,
+}
+
+impl Kind {
+    #[inline]
+    pub fn is_letter(self) -> bool {
+        matches!(self, Self::Letter | Self::Foreign)
+    }
+}
+
+/// A set of [`Kind`]s.
+#[derive(Clone, Copy, Default)]
+pub struct Kinds(u8);
+
+impl Kinds {
+    #[inline]
+    pub fn add(&mut self, kind: Kind) {
+        self.0 |= 1 << kind as u8;
+    }
+
+    #[inline]
+    pub fn has(self, kind: Kind) -> bool {
+        self.0 & 1 << kind as u8 != 0
+    }
+
+    #[inline]
+    pub fn are_all_letters(self) -> bool {
+        self.0 & !(1 << Kind::Letter as u8 | 1 << Kind::Foreign as u8) == 0
+    }
 }
 
 /// The folded character in the low 21 bits, then the kind in 3, flags in 4 and the role in 4.
@@ -35,19 +67,22 @@ const SINGLE: u32 = 1 << 25;
 const ATTACHES: u32 = 1 << 26;
 const ALPHANUMERIC: u32 = 1 << 27;
 
-/// Planes 0 and 1, for each choice of `lowercase` and `unaccent`. Untouched pages cost nothing.
-static CACHE: [[AtomicU32; 0x2_0000]; 4] = [const { [const { AtomicU32::new(0) }; 0x2_0000] }; 4];
+/// Planes 0 and 1, for each style but the Turkish. Untouched pages cost nothing.
+static CACHE: [[AtomicU32; 0x2_0000]; 12] = [const { [const { AtomicU32::new(0) }; 0x2_0000] }; 12];
 
 impl Info {
     /// Under the default style, which is enough for all but [`Self::folded`].
     #[inline]
     pub fn of(c: char) -> Self {
-        Self::under(c, Style { lowercase: true, unaccent: false, turkish: false })
+        Self::under(c, Style::DEFAULT)
     }
 
     #[inline]
     pub fn under(c: char, style: Style) -> Self {
-        let table = &CACHE[usize::from(style.lowercase) + 2 * usize::from(style.unaccent)];
+        // Only a revised style is Persian.
+        let forms = usize::from(style.revised) + usize::from(style.persian);
+        let table =
+            &CACHE[usize::from(style.lowercase) + 2 * usize::from(style.unaccent) + 4 * forms];
         let cell = table.get(c as usize);
         match cell.map_or(0, |cell| cell.load(Relaxed)) {
             0 => {
@@ -78,7 +113,7 @@ impl Info {
                 | KNOWN
                 | flag(ATTACHES, attaches)
                 | u32::from(Role::of(c).0) << 28
-                | flag(ALPHANUMERIC, is_letter(c) || is_in(c, GeneralCategoryGroup::Number)),
+                | flag(ALPHANUMERIC, is_letter(c) || is_numeric(c)),
         )
     }
 
@@ -118,7 +153,9 @@ impl Info {
             1 => Kind::Break,
             2 => Kind::Mark,
             3 => Kind::Dictionary,
-            _ => Kind::Other,
+            4 => Kind::Other,
+            5 => Kind::Foreign,
+            _ => Kind::Emoji,
         }
     }
 }
@@ -131,20 +168,57 @@ pub fn is_letter(c: char) -> bool {
     is_in(c, GeneralCategoryGroup::Letter)
 }
 
+// These stand in for the methods of `char`, whose tables change with the compiler.
+
+pub fn is_numeric(c: char) -> bool {
+    is_in(c, GeneralCategoryGroup::Number)
+}
+
+#[inline]
+pub fn is_space(c: char) -> bool {
+    match u8::try_from(c) {
+        Ok(byte) if byte.is_ascii() => super::is_ascii_space(&byte),
+        _ => c <= '\u{3000}' && CodePointSetData::new::<props::WhiteSpace>().contains(c),
+    }
+}
+
+/// Whether `c` is a picture, or half of a flag. Signs that are text as often, such as ©, ↔ and ♀, are not.
+pub fn is_emoji(c: char) -> bool {
+    CodePointSetData::new::<props::EmojiPresentation>().contains(c)
+        || matches!(c, '\u{2600}'..='\u{263f}' | '\u{2643}'..='\u{27bf}' | '\u{1f300}'..)
+            && CodePointSetData::new::<props::Emoji>().contains(c)
+}
+
 /// Asks the word-boundary rules themselves, so that the fast path cannot disagree with them.
 fn kind(c: char) -> Kind {
     if dictionary::script(c).is_some() {
         return Kind::Dictionary;
     }
     let pieces = |text: String| text.split_word_bounds().count();
-    let is_number = is_in(c, GeneralCategoryGroup::Number);
+    // Between letters, between digits, after `_` and inside Hebrew, a break joins nothing.
+    let parts_everything = || {
+        let probe = format!("a{c}a 1{c}1 _{c} א{c}א");
+        probe.chars().count() == pieces(probe)
+    };
     if pieces(format!("!{c}")) == 1 {
         if is_letter(c) { Kind::Other } else { Kind::Mark }
     } else if is_letter(c) {
         let as_latin = pieces(format!("a'{c}")) == 1 && pieces(format!("{c}'")) == 2;
-        if as_latin { Kind::Letter } else { Kind::Other }
-    } else if !is_number && pieces(format!("a{c}a 1{c}1 _{c} א{c}א")) == 14 {
-        Kind::Break
+        match CodePointMapData::<Script>::new().get(c) {
+            _ if !as_latin => Kind::Other,
+            Script::Latin => Kind::Letter,
+            _ => Kind::Foreign,
+        }
+    } else if !is_numeric(c) && parts_everything() {
+        // The two halves of a flag are a word together.
+        let is_half = CodePointSetData::new::<props::RegionalIndicator>().contains(c);
+        if is_half {
+            Kind::Other
+        } else if is_emoji(c) {
+            Kind::Emoji
+        } else {
+            Kind::Break
+        }
     } else {
         Kind::Other
     }

@@ -7,8 +7,11 @@ use std::ops::Range;
 use icu_normalizer::ComposingNormalizer;
 
 use super::canonical::{Style, canonical, unaccent};
-use super::chars::{Info, Kind};
+use super::chars::{Info, Kinds, is_space};
+use super::edits::Edits;
 use super::mend::{self, Role};
+use super::pinned;
+use super::shifts::Shifts;
 use crate::budget::Footprint;
 use crate::interrupt;
 
@@ -18,7 +21,8 @@ const PADDING: &str = "                                                         
 #[derive(Clone, Copy, Debug)]
 pub struct Folding {
     pub style: Style,
-    /// Whether each run of white space becomes one space, for matching phrases.
+    /// Whether each run of white space becomes one space, for matching phrases. A revised style keeps
+    /// a blank line.
     pub collapse: bool,
     /// Python's `str.lower` and no normalisation.
     pub python: bool,
@@ -27,13 +31,22 @@ pub struct Folding {
 #[derive(Default)]
 pub struct Folded {
     text: String,
-    /// `(place here, place in the source)` wherever the distance between the two changes.
-    shifts: Vec<(u32, u32)>,
-    /// Whether some character is neither ASCII nor a plain letter.
-    irregular: bool,
+    shifts: Shifts,
+    /// The way back over each round of edits that has been made since.
+    rounds: Vec<Shifts>,
+    /// Those of its characters that are not ASCII.
+    kinds: Kinds,
 }
 
 impl Folded {
+    /// `source`, folded.
+    pub fn text_of(source: &str, folding: Folding) -> String {
+        let mut folded = Self::default();
+        folded.set(source, folding);
+        folded.text.truncate(folded.text().len());
+        folded.text
+    }
+
     pub fn text(&self) -> &str {
         &self.text[..self.text.len() - PADDING.len()]
     }
@@ -44,26 +57,40 @@ impl Folded {
         &self.text
     }
 
-    pub fn is_irregular(&self) -> bool {
-        self.irregular
+    pub fn kinds(&self) -> Kinds {
+        self.kinds
     }
 
     /// The part of `source` that gave `range`.
     pub fn place(&self, source: &str, range: Range<usize>) -> Range<usize> {
-        let find = |at: usize| {
-            let next = self.shifts.partition_point(|&(here, _)| here as usize <= at);
-            let (here, there) = next.checked_sub(1).map_or((0, 0), |last| self.shifts[last]);
-            let limit = self.shifts.get(next).map_or(source.len(), |&(_, there)| there as usize);
-            (at - here as usize + there as usize).min(limit)
-        };
-        source.floor_char_boundary(find(range.start))..source.ceil_char_boundary(find(range.end))
+        let unedited = self.rounds.iter().rev().fold(range, |range, round| round.trace(range));
+        self.shifts.place(source, unedited)
+    }
+
+    /// Makes `edits`, whose new texts are folded. `locate` finds each one's place in this text.
+    pub fn edit(&mut self, edits: &Edits, locate: impl Fn(&str, Range<usize>) -> Range<usize>) {
+        let old = std::mem::take(&mut self.text);
+        let (mut round, mut copied) = (Shifts::default(), 0);
+        self.text.reserve(old.len() + old.len() / 8);
+        for (step, (place, new)) in edits.iter().enumerate() {
+            interrupt::check_every(step);
+            let place = locate(&old, place);
+            self.text.push_str(&old[copied..place.start.max(copied)]);
+            self.text.push_str(new);
+            new.chars().filter(|c| !c.is_ascii()).for_each(|c| self.kinds.add(Info::of(c).kind()));
+            copied = place.end.max(copied);
+            round.record(self.text.len(), copied);
+        }
+        self.text.push_str(&old[copied..]);
+        self.rounds.push(round);
     }
 
     #[inline]
     pub fn set(&mut self, source: &str, folding: Folding) {
         self.text.clear();
         self.shifts.clear();
-        self.irregular = false;
+        self.rounds.clear();
+        self.kinds = Kinds::default();
         let watches_ascii = folding.collapse || folding.style.turkish;
         if !watches_ascii && source.is_ascii() {
             self.copy(source, folding.style);
@@ -104,10 +131,14 @@ impl Folded {
             self.copy(&source[copied..start], folding.style);
             self.push_cluster(&source[start..at], &source[at..], folding);
             if folding.collapse && self.text.ends_with(' ') {
-                at += prefix(&source[at..], char::is_whitespace);
+                at += prefix(&source[at..], is_space);
+                // Spaces before the first line break are copied already, and do no harm.
+                if folding.style.revised && super::has_blank_line(&source.as_bytes()[start..at]) {
+                    self.text.push_str("\n\n");
+                }
             }
             copied = at;
-            self.record(at);
+            self.shifts.record(self.text.len(), at);
         }
         self.copy(&source[copied..], folding.style);
     }
@@ -130,7 +161,7 @@ impl Folded {
             if !info.is_settled(c) | info.role().may_mend(before) {
                 return (at, Some(c));
             }
-            self.irregular |= info.kind() != Kind::Letter;
+            self.kinds.add(info.kind());
             before = info.role();
         }
         (text.len(), None)
@@ -147,15 +178,21 @@ impl Folded {
             && ComposingNormalizer::new_nfc().is_normalized(cluster);
         let folded = if is_folded { cluster } else { &canonical(cluster, style) };
         folded.chars().for_each(|c| self.push(c, rest, folding));
+        // The Persian stemmer knows a verb's prefix by the non-joiner after it.
+        if style.persian && cluster.ends_with('\u{200c}') && self.text.ends_with("می") {
+            self.push('\u{200c}', rest, folding);
+        }
     }
 
     fn push(&mut self, c: char, rest: &str, folding: Folding) {
         let info = Info::of(c);
-        self.irregular |= !c.is_ascii() && info.kind() != Kind::Letter;
-        let mends = |before: &char| info.role().may_mend(Info::of(*before).role());
-        if let Some(before) = self.text.chars().next_back().filter(mends) {
-            mend::push(&mut self.text, before, c, rest);
-        } else if !(folding.collapse && c.is_whitespace()) {
+        if !c.is_ascii() {
+            self.kinds.add(info.kind());
+        }
+        let before = self.text.chars().next_back().map_or(Role::NONE, |c| Info::of(c).role());
+        if info.role().may_mend(before) {
+            mend::push(&mut self.text, c, rest, folding.style);
+        } else if !(folding.collapse && is_space(c)) {
             self.text.push(c);
         } else if !self.text.ends_with(' ') {
             self.text.push(' ');
@@ -164,12 +201,12 @@ impl Folded {
 
     fn fold_as_python(&mut self, source: &str, style: Style) {
         // Only the whole text tells which sigma is final.
-        let lower = if style.lowercase { &source.to_lowercase() } else { source };
-        let mut rest = lower;
+        let lower = if style.lowercase { pinned::lowercase(source) } else { source.into() };
+        let mut rest = &*lower;
         for (step, (at, c)) in source.char_indices().enumerate() {
             interrupt::check_every(step);
             let length = match style.lowercase && !c.is_ascii() {
-                true => c.to_lowercase().map(char::len_utf8).sum(),
+                true => pinned::lowercase_length(c),
                 false => c.len_utf8(),
             };
             let piece;
@@ -178,18 +215,7 @@ impl Folded {
                 true => self.text.push_str(&unaccent(piece)),
                 false => self.text.push_str(piece),
             }
-            self.record(at + c.len_utf8());
-        }
-    }
-
-    /// Notes that the text so far came from the source up to `there`.
-    #[inline]
-    fn record(&mut self, there: usize) {
-        let (here, there) = (self.text.len() as u32, there as u32);
-        while self.shifts.pop_if(|last| last.0 > here).is_some() {}
-        let distance = self.shifts.last().map_or(0, |&(here, there)| there.wrapping_sub(here));
-        if there.wrapping_sub(here) != distance {
-            self.shifts.push((here, there));
+            self.shifts.record(self.text.len(), at + c.len_utf8());
         }
     }
 }
@@ -211,13 +237,24 @@ fn prefix(text: &str, test: impl Fn(char) -> bool) -> usize {
 /// The first place from `at` on that lowering ASCII letters may not fold.
 #[inline]
 fn next_suspect(bytes: &[u8], mut at: usize, folding: Folding) -> Option<usize> {
-    if !(folding.collapse || folding.style.turkish) {
-        while let Some(chunk) = bytes[at..].first_chunk::<8>() {
-            match u64::from_le_bytes(*chunk) & 0x8080_8080_8080_8080 {
-                0 => at += 8,
-                high => return Some(at + high.trailing_zeros() as usize / 8),
-            }
+    const ONES: u64 = u64::MAX / 255;
+    const HIGH: u64 = ONES << 7;
+    // Not 0 if some byte is below `limit`.
+    let below = |eight: u64, limit: u8| eight.wrapping_sub(ONES * u64::from(limit)) & !eight & HIGH;
+    while let Some(nine) = bytes[at..].first_chunk::<9>().filter(|_| !folding.style.turkish) {
+        let load =
+            |start: usize| u64::from_le_bytes(*nine[start..].first_chunk().expect("8 remain"));
+        let (high, spaces) = (load(0) & HIGH, ONES * u64::from(b' '));
+        let odd_spaces = match folding.collapse {
+            true => below(load(0), b'\r' + 1) | below((load(0) ^ spaces) | (load(1) ^ spaces), 1),
+            false => 0,
+        };
+        if odd_spaces != 0 {
+            break;
+        } else if high != 0 {
+            return Some(at + high.trailing_zeros() as usize / 8);
         }
+        at += 8;
     }
     (at..bytes.len()).find(|&at| match bytes[at] {
         0x80.. => true,
@@ -230,6 +267,8 @@ fn next_suspect(bytes: &[u8], mut at: usize, folding: Folding) -> Option<usize> 
 impl Footprint for Folded {
     #[inline]
     fn bytes(&self) -> usize {
-        self.text.capacity() + self.shifts.bytes()
+        self.text.capacity()
+            + self.shifts.bytes()
+            + self.rounds.iter().map(Shifts::bytes).sum::<usize>()
     }
 }

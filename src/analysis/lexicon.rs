@@ -1,7 +1,13 @@
-//! What becomes of each word: it is dropped, stemmed or kept.
+//! What becomes of each word: it loses its accents, and is dropped, stemmed or kept.
 
 use frostem::{Algorithm, Stemmer};
+use icu_properties::CodePointMapData;
+use icu_properties::props::Script;
 
+use super::fold::{Folded, Folding};
+use super::languages::script_of;
+use super::numbers::is_number;
+use super::syllables::Syllables;
 use crate::budget::Footprint;
 use crate::interrupt;
 use crate::terms::{Copied, Queue, Term, TermTable};
@@ -22,8 +28,15 @@ pub enum Rule {
 #[derive(Default)]
 pub struct Lexicon {
     pub rules: TermTable<Rule>,
-    pub stemmer: Option<Stemmer>,
+    /// At most one for each script.
+    pub stemmers: Vec<Stemmer>,
     pub drops: bool,
+    pub drops_numbers: bool,
+    /// How a word loses its accents, if that is done here so that its spelling keeps them.
+    pub unaccenting: Option<Folding>,
+    /// Vietnamese words are left alone by another language's stemmer.
+    pub unstemmed: Option<Syllables>,
+    pub has_hashtags: bool,
 }
 
 /// The terms of the words seen so far, so that each is stemmed once.
@@ -38,12 +51,22 @@ pub struct Memo {
 }
 
 impl Lexicon {
+    pub fn drop(&mut self, word: &str) {
+        *self.rules.entry(word.into()) = Rule::Drop;
+        self.drops = true;
+    }
+
     pub fn is_identity(&self) -> bool {
-        self.stemmer.is_none() && !self.drops
+        !self.respells() && !self.drops && !self.drops_numbers
+    }
+
+    /// Whether a term can differ from its word.
+    pub fn respells(&self) -> bool {
+        !self.stemmers.is_empty() || self.unaccenting.is_some()
     }
 
     pub fn strips_possessives(&self) -> bool {
-        self.stemmer.is_some_and(|stemmer| stemmer.algorithm() == Algorithm::English)
+        self.stemmers.iter().any(|stemmer| stemmer.algorithm() == Algorithm::English)
     }
 
     /// Gives the number and the term of each of `words` that is not dropped.
@@ -99,23 +122,39 @@ impl Lexicon {
 
     /// Gives `with` the term for `word`, worked out afresh, unless it is dropped.
     pub fn term<T>(&self, word: Term, with: impl FnOnce(Term) -> T) -> Option<T> {
+        let bare = self.unaccenting.filter(|_| !word.is_ascii());
+        let bare = bare.map(|folding| Folded::text_of(&String::from_utf8_lossy(&word), folding));
+        let word = bare.as_deref().filter(|bare| !bare.is_empty()).map_or(word, Term::from);
         if let Some(owner) = word.strip_suffix(POSSESSIVE).filter(|_| self.strips_possessives())
             && !owner.is_empty()
             && self.rules.get(owner.into()) == Some(&Rule::Keep)
         {
             return Some(with(word.cut(owner.len())));
         }
-        let stem = match (self.rules.get(word), self.stemmer, str::from_utf8(&word)) {
-            (Some(Rule::Drop), ..) => return None,
-            // An abbreviation such as "u.s" has no ending to take off.
-            (None, Some(stemmer), Ok(word))
-                if word.len() <= super::LONGEST_TERM && !word.contains('.') =>
-            {
-                stemmer.stem(word)
-            }
-            _ => "".into(),
+        let stem = match (self.rules.get(word), str::from_utf8(&word)) {
+            (Some(Rule::Drop), _) => return None,
+            (None, Ok(word)) if self.drops_numbers && is_number(word) => return None,
+            (None, Ok(word)) => self.stemmer_for(word).map(|stemmer| stemmer.stem(word)),
+            _ => None,
         };
+        let stem = stem.unwrap_or_default();
         Some(with(if stem.is_empty() { word } else { stem.as_bytes().into() }))
+    }
+
+    fn stemmer_for(&self, word: &str) -> Option<Stemmer> {
+        // An abbreviation such as "u.s" has no ending to take off.
+        if word.len() > super::LONGEST_TERM
+            || word.contains('.')
+            || self.has_hashtags && word.starts_with('#')
+            || self.unstemmed.is_some_and(|known| word.split(' ').all(|part| known.knows(part)))
+        {
+            return None;
+        }
+        if self.stemmers.len() < 2 {
+            return self.stemmers.first().copied();
+        }
+        let script = CodePointMapData::<Script>::new().get(word.chars().next()?);
+        self.stemmers.iter().copied().find(|stemmer| script_of(stemmer.algorithm()) == script)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Spellings that look the same and that Unicode normalisation leaves apart: Thai and Lao key
-//! sequences, and the two places for a Vietnamese tone mark.
+//! sequences, the two places for a Vietnamese tone mark, and Icelandic Ð for Vietnamese Đ.
 
+use icu_casemap::CaseMapper;
 use icu_normalizer::properties::{CanonicalComposition, CanonicalDecomposition, Decomposed};
 
-use super::canonical::is_invisible;
+use super::canonical::{Style, is_invisible};
+use super::pinned::is_alphabetic;
 
 /// Marks stack on a Thai or Lao consonant in the order of their rank.
 #[inline]
@@ -42,6 +44,7 @@ impl Role {
     const SARA_AA: Self = Self(8);
     const TONED: Self = Self(9);
     const GLIDE: Self = Self(10);
+    const ETH: Self = Self(11);
 
     pub fn of(c: char) -> Self {
         match (c, rank(c)) {
@@ -49,6 +52,7 @@ impl Role {
             ('เ' | 'ເ', _) => Self::SARA_E,
             ('า' | 'າ', _) => Self::SARA_AA,
             ('o' | 'u' | 'O' | 'U', _) => Self::GLIDE,
+            ('ð' | 'Ð', _) => Self::ETH,
             _ if toned_vowel(c).is_some() => Self::TONED,
             _ => Self::NONE,
         }
@@ -74,15 +78,28 @@ impl Role {
             after[Role::SARA_E.0 as usize] = 1 << Role::SARA_E.0;
             after[Role::SARA_AA.0 as usize] = 1 << Role::NIKHAHIT.0;
             after[Role::TONED.0 as usize] = 1 << Role::GLIDE.0;
+            after[Role::ETH.0 as usize] = u16::MAX;
             after
         };
         AFTER[usize::from(self.0 & 15)] >> (before.0 & 15) & 1 == 1
     }
 }
 
-/// Appends the folded `c` to `out`, which ends with a character `before` that it may mend. `rest`
-/// is the text still to be folded.
-pub fn push(out: &mut String, before: char, c: char, rest: &str) {
+/// Appends the folded `c` to `out`, whose last character, if any, it may mend. `rest` is the text
+/// still to be folded.
+pub fn push(out: &mut String, c: char, rest: &str, style: Style) {
+    let before = out.chars().next_back().unwrap_or(' ');
+    if matches!(c, 'ð' | 'Ð') {
+        // No Icelandic word starts with it, and a Vietnamese syllable has đ nowhere else.
+        let is_vietnamese = style.revised && !is_alphabetic(before);
+        return out.push(if !is_vietnamese {
+            c
+        } else if c == 'ð' {
+            'đ'
+        } else {
+            'Đ'
+        });
+    }
     let stem = out.len() - before.len_utf8();
     let replacement = match c {
         'เ' => [Some('แ'), None],
@@ -90,7 +107,7 @@ pub fn push(out: &mut String, before: char, c: char, rest: &str) {
         'า' => [Some('ำ'), None],
         'າ' => [Some('ຳ'), None],
         '\u{e00}'..='\u{eff}' => return insert_mark(out, c),
-        _ => move_tone(&out[..stem], before, c, rest).unwrap_or([Some(before), Some(c)]),
+        _ => move_tone(&out[..stem], before, c, rest, style).unwrap_or([Some(before), Some(c)]),
     };
     out.truncate(stem);
     out.extend(replacement.into_iter().flatten());
@@ -106,19 +123,36 @@ fn insert_mark(out: &mut String, mark: char) {
 }
 
 /// Moves the tone of a Vietnamese syllable that ends in oa, oe or uy to the first of the two.
-fn move_tone(stem: &str, glide: char, toned: char, rest: &str) -> Option<[Option<char>; 2]> {
+fn move_tone(
+    stem: &str,
+    glide: char,
+    toned: char,
+    rest: &str,
+    style: Style,
+) -> Option<[Option<char>; 2]> {
+    /// The onsets of the syllables that Vietnamese has, so that a name such as Noé is left alone.
+    const BEFORE_OA: [&str; 15] =
+        ["", "ch", "d", "đ", "g", "h", "kh", "l", "ng", "nh", "s", "t", "th", "tr", "x"];
+    const BEFORE_OE: [&str; 9] = ["", "ch", "h", "kh", "l", "ng", "nh", "t", "x"];
+    /// The first revision takes any onset, as all do before uy.
     const ONSETS: [&str; 24] = [
         "", "b", "c", "ch", "d", "đ", "g", "gi", "h", "k", "kh", "l", "m", "n", "ng", "nh", "ph",
         "r", "s", "t", "th", "tr", "v", "x",
     ];
     let (vowel, tone) = toned_vowel(toned)?;
     let pair = (glide.to_ascii_lowercase(), vowel.to_ascii_lowercase());
-    let goes_on = rest.chars().find(|&c| !is_invisible(c)).is_some_and(char::is_alphabetic);
+    let goes_on = rest.chars().find(|&c| !is_invisible(c)).is_some_and(is_alphabetic);
     if goes_on || !matches!(pair, ('o', 'a' | 'e') | ('u', 'y')) {
         return None;
     }
-    let letters = stem.char_indices().rev().take_while(|(_, c)| c.is_alphabetic()).take(3);
-    let onset = stem[letters.last().map_or(stem.len(), |(at, _)| at)..].to_lowercase();
+    let letters = stem.char_indices().rev().take_while(|&(_, c)| is_alphabetic(c)).take(3);
+    let onset = &stem[letters.last().map_or(stem.len(), |(at, _)| at)..];
+    let onset: String = onset.chars().map(|c| CaseMapper::new().simple_lowercase(c)).collect();
+    let onsets: &[&str] = match pair {
+        ('o', 'a') if style.revised => &BEFORE_OA,
+        ('o', 'e') if style.revised => &BEFORE_OE,
+        _ => &ONSETS,
+    };
     let moved = CanonicalComposition::new().compose(glide, tone)?;
-    ONSETS.contains(&onset.as_str()).then_some([Some(moved), Some(vowel)])
+    onsets.contains(&onset.as_str()).then_some([Some(moved), Some(vowel)])
 }

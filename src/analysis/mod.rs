@@ -6,31 +6,52 @@ mod boundaries;
 mod canonical;
 mod chars;
 mod dictionary;
+mod edits;
 mod fold;
 mod grams;
+mod html;
+mod languages;
 mod lexicon;
+mod links;
 mod lists;
+mod marks;
 mod masks;
 mod mend;
+mod negated;
+mod numbers;
 mod phrases;
+mod pinned;
+mod quick;
+mod refine;
 mod settings;
+mod shifts;
+mod social;
+pub mod spec;
 mod splitter;
+mod syllables;
 #[cfg(test)]
 mod tests;
+mod trie;
+#[cfg(test)]
+mod writing_tests;
 
 use std::ops::Range;
 
 pub use analyzer::{Analyzer, Placed, Token};
 pub use canonical::stand_ins;
-pub use lists::stopwords;
+pub use chars::{is_emoji, is_letter, is_space};
+pub use links::links;
+pub use lists::{negations, stopwords, thai_particles};
 pub use phrases::is_dictionary_script;
-pub use settings::{AnalyzerSettings, digest};
+pub use settings::{AnalyzerSettings, digest, replacements};
 
 use crate::interrupt;
 use crate::terms::Term;
 
 /// Rises whenever some text gives other terms than before. Models and indexes record it.
-pub const REVISION: u16 = 1;
+pub const REVISION: u16 = 2;
+/// That of release 0.1.0, whose models and indexes go on analysing as they did.
+pub const FIRST_REVISION: u16 = 1;
 
 /// A longer term is cut here, except under `sklearn_tokens`.
 pub const LONGEST_TERM: usize = 255;
@@ -49,6 +70,22 @@ fn span(range: Range<usize>) -> Span {
 #[inline]
 fn range([start, end]: Span) -> Range<usize> {
     start as usize..end as usize
+}
+
+/// Whether `gap` is at most white space, and holds no blank line.
+#[inline]
+fn is_mere_space(gap: &[u8]) -> bool {
+    gap.iter().all(is_ascii_space) && (gap.len() < 2 || !has_blank_line(gap))
+}
+
+#[inline]
+fn is_ascii_space(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// Whether two lines end in the white space `gap`.
+fn has_blank_line(gap: &[u8]) -> bool {
+    [b'\n', b'\r'].iter().any(|end| gap.iter().filter(|&byte| byte == end).nth(1).is_some())
 }
 
 /// What is scored or counted.

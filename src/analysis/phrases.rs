@@ -5,6 +5,7 @@
 //! of its prefixes that ends an atom, so a word costs one look-up however long the list is.
 
 use super::chars::{Info, Kind};
+use super::fold::Folded;
 use super::lexicon::POSSESSIVE;
 use super::{Span, range, span};
 use crate::budget::Footprint;
@@ -27,6 +28,8 @@ pub struct Phrases {
     pub longest: usize,
     has_symbols: bool,
     has_dictionary_script: bool,
+    /// Whether a phrase starts and ends only where words do.
+    spares_words: bool,
     /// Whether a phrase may end in "'s", which stemming then takes off.
     takes_possessives: bool,
 }
@@ -42,6 +45,10 @@ pub fn is_dictionary_script(c: char) -> bool {
 }
 
 impl Phrases {
+    pub fn of_whole_words() -> Self {
+        Self { spares_words: true, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.table.is_empty()
     }
@@ -50,7 +57,7 @@ impl Phrases {
     pub fn add(&mut self, phrase: &str, words: &[Span], buffers: &mut Buffers) {
         let in_words: usize = words.iter().map(|&word| range(word).len()).sum();
         self.has_symbols |= in_words + phrase.matches(' ').count() < phrase.len();
-        self.has_dictionary_script |= phrase.contains(is_dictionary_script);
+        self.has_dictionary_script |= !self.spares_words && phrase.contains(is_dictionary_script);
         let atoms = self.atoms(phrase, words, &mut buffers.atoms);
         self.add_prefixes(phrase, atoms.iter().map(|atom| atom[1] as usize));
     }
@@ -120,8 +127,12 @@ impl Phrases {
         atoms
     }
 
-    /// Makes each phrase in `text` one of its `words`. `padded` is `text` and what follows it.
-    pub fn join(&self, text: &str, padded: &[u8], words: &mut Vec<Span>, buffers: &mut Buffers) {
+    /// Makes each phrase in `folded` one of its `words`.
+    pub fn join(&self, folded: &Folded, words: &mut Vec<Span>, buffers: &mut Buffers) {
+        if self.is_empty() {
+            return;
+        }
+        let (text, padded) = (folded.text(), folded.padded().as_bytes());
         let atoms = self.atoms(text, words, &mut buffers.atoms);
         let joined = &mut buffers.joined;
         joined.clear();

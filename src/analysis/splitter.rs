@@ -3,9 +3,10 @@
 use regex_automata::Input;
 use regex_automata::meta::Regex;
 
-use super::chars::Info;
+use super::chars::{Info, is_space};
 use super::dictionary::Segmenter;
 use super::fold::Folded;
+use super::masks::Leftovers;
 use super::{Span, boundaries, span};
 use crate::error::{Error, Result};
 use crate::interrupt;
@@ -17,7 +18,7 @@ const MAX_COMPILED_BYTES: usize = 10 << 20;
 const LOOKAHEAD: usize = 256;
 
 pub enum Splitter {
-    Unicode,
+    Unicode(boundaries::Rules),
     Whitespace,
     /// Python's `\b\w\w+\b`.
     Python,
@@ -41,17 +42,23 @@ impl Splitter {
     }
 
     #[inline]
-    pub fn split(&self, folded: &Folded, segmenter: &mut Segmenter, words: &mut Vec<Span>) {
+    pub fn split(
+        &self,
+        folded: &Folded,
+        segmenter: &mut Segmenter,
+        words: &mut Vec<Span>,
+    ) -> Leftovers {
         words.clear();
         match self {
-            Self::Unicode => boundaries::split(folded, segmenter, words),
-            Self::Whitespace => runs(folded.text(), 1, words, |c| !c.is_whitespace()),
+            Self::Unicode(rules) => return boundaries::split(folded, *rules, segmenter, words),
+            Self::Whitespace => runs(folded.text(), 1, words, |c| !is_space(c)),
             Self::Python => runs(folded.text(), 2, words, |c| match c.is_ascii() {
                 true => c.is_ascii_alphanumeric() | (c == '_'),
                 false => Info::of(c).is_alphanumeric(),
             }),
             Self::Pattern(regex) => matches(regex, folded.text(), words),
         }
+        Leftovers::default()
     }
 }
 

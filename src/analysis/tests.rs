@@ -5,7 +5,7 @@ use super::*;
 use crate::query::Query;
 
 /// The terms of `text`, with `|` between them.
-fn terms(spec: &str, text: &str) -> String {
+pub(super) fn terms(spec: &str, text: &str) -> String {
     let mut terms = Vec::new();
     let analyzer = Analyzer::parse(spec).unwrap();
     analyzer.terms(text, |term| terms.push(String::from_utf8(term.to_vec()).unwrap()));
@@ -32,9 +32,9 @@ fn standard_gives_one_spelling_to_what_reads_the_same() {
 fn standard_cuts_at_word_boundaries() {
     for (text, expected) in [
         ("ana.lee@shop.example/faq?id=7", "ana|lee|shop|example|faq|id|7"),
-        ("v2.10.3 1,000 note:urgent U.S.A. u.s.army", "v2.10.3|1,000|note|urgent|u.s.a|u.s|army"),
+        ("v2.10.3 1,000 note:urgent U.S.A. u.s.army", "v2.10.3|1000|note|urgent|u.s.a|u.s|army"),
         ("ก.พ. ถึง มี.ค. 猫.犬", "ก.พ|ถึง|มี.ค|猫|犬"),
-        ("C++ ___ _x_ l'été — ok😀go", "c|_x_|l'été|ok|go"),
+        ("C++ ___ _x_ l'été — ok😀go", "c++|x|été|ok|😀|go"),
         ("ฉันกินข้าวiPhone15猫が好きです", "ฉัน|กิน|ข้าว|iphone15|猫|が|好き|です"),
     ] {
         assert_eq!(terms("standard", text), expected);
@@ -49,8 +49,16 @@ fn presets_and_settings_do_what_they_say() {
         ("english", "The U.S. businesses aren't running", "u.s|busi|aren't|run"),
         (r#"{"preset":"turkish","stem":false}"#, "ILIK İz I\u{307}z", "ılık|iz|iz"),
         ("vietnamese", "Tôi sẽ tập\r\n trung vào Y  TẾ", "tập trung|y tế"),
-        (r#"{"preset":"vietnamese","unaccent":true}"#, "Tôi, đã, đá, tối, y te", "da|toi|y te"),
-        (r#"{"preset":"french","unaccent":true,"stem":false}"#, "sûr sur mais maïs", "sur|mais"),
+        (
+            r#"{"preset":"vietnamese","unaccent":true}"#,
+            "Tôi, đã, đá, tối, y te",
+            "toi|da|da|toi|y te",
+        ),
+        (
+            r#"{"preset":"french","unaccent":true,"stem":false}"#,
+            "sûr sur mais maïs",
+            "sur|sur|mais|mais",
+        ),
         (
             r#"{"preset":"english","words":["ada king","iPhones"]}"#,
             "Ada King’s iPhones's",
@@ -108,17 +116,30 @@ fn a_match_in_one_piece_of_a_long_document_has_the_whole_length() {
     }
 }
 
+fn vietnamese_words() -> Vec<String> {
+    let more = marks::entries(include_str!("../../build/vietnamese_words.txt"), REVISION).flat_map(
+        |line| {
+            let (first, rests) = line.text.split_once(": ").unwrap();
+            rests.split(' ').map(move |rest| format!("{first} {}", rest.replace('_', " ")))
+        },
+    );
+    lists::first_vietnamese_words().map(str::to_owned).chain(more).collect()
+}
+
 #[test]
 fn the_vietnamese_list_is_folded_and_plain() {
     let analyzer = Analyzer::parse("standard").unwrap();
-    for word in lists::vietnamese_words() {
+    for word in vietnamese_words() {
         let mut syllables = Vec::new();
-        analyzer.terms(word, |term| syllables.push(term.to_vec()));
+        analyzer.terms(&word, |term| syllables.push(term.to_vec()));
         assert!(syllables.len() > 1 && syllables.join(&b' ') == word.as_bytes(), "{word}");
     }
 }
 
-const SPECS: [&str; 7] = [
+const SPECS: [&str; 10] = [
+    "thai+vietnamese+english+social+unaccent",
+    "persian+social",
+    r#"{"replace":{"a":"e y","กา":"o","e":"ệ"},"numbers":false,"ngrams":2,"unaccent":true}"#,
     "standard",
     "turkish",
     "vietnamese",
@@ -127,7 +148,7 @@ const SPECS: [&str; 7] = [
     r#"{"preset":"english","ngrams":3,"words":["a+","ก า","e a"]}"#,
     r#"{"pattern":"[^ ]+"}"#,
 ];
-const TEXT: &str = "([ aeouyhI+.'\n\u{300}\u{301}\u{302}\u{307}\u{323}ệàỷİﬁ\u{200b}\u{a0}กเาำ\u{e38}\u{e48}\u{e4d}한ガ]{1,6}|\\PC){0,12}";
+const TEXT: &str = "([ aeouyhI+.'#@<>/&;_,01\n\u{300}\u{301}\u{302}\u{307}\u{323}ệàỷİﬁ\u{200b}\u{a0}กเาำ\u{e38}\u{e48}\u{e4d}한ガ]{1,6}|\\PC){0,12}";
 
 proptest! {
     #![proptest_config(crate::testing::seeded(40))]
@@ -150,7 +171,7 @@ proptest! {
 
     #[test]
     fn tokens_are_the_terms_and_lie_in_the_text(texts in prop::collection::vec(TEXT, 50)) {
-        for spec in SPECS.into_iter().chain(["sklearn_tokens"]) {
+        for spec in SPECS.into_iter().chain(["sklearn_tokens", "html+social", r#"{"preset":"vietnamese","unaccent":true,"revision":1}"#]) {
             let analyzer = Analyzer::parse(spec).unwrap();
             for text in &texts {
                 let (mut terms, mut tokens) = (Vec::new(), Vec::new());
@@ -184,9 +205,9 @@ proptest! {
 
     #[test]
     fn placing_words_in_stretches_finds_the_tokens_of_the_whole_text(
-        doc in "(Teas|the|u.s|3.5|C\\+\\+|ada|king|½|e\u{301}|กินข้าว|y|tế|sức khỏe|猫が|[ ,.'\n]| {1,90}){0,300}",
+        doc in "(Teas|the|u.s|3.5|C\\+\\+|ada|king|½|e\u{301}|กินข้าว|y|tế|sức khỏe|猫が|không|có|ไม่|มี|12,000|#|@|l'|ko|<b>|t.co/|[ ,.'\n]| {1,90}){0,300}",
         spec in prop::sample::select(&[
-            "standard", "english", "whitespace", "sklearn_tokens", "thai",
+            "standard", "english", "whitespace", "sklearn_tokens", "thai", "vietnamese+social", "english+html",
             r#"{"preset":"vietnamese","unaccent":true}"#,
             r#"{"words":["c++","ada king","the, the king"]}"#,
         ][..]),

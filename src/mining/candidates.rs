@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::are_unspaced;
 use super::grammar::{Grammar, Role};
-use crate::analysis::Analyzer;
+use super::links::Links;
+use crate::analysis::{Analyzer, is_emoji};
 use crate::terms::Term;
 
 /// A run of more terms is a clause, and is cut at its commonest word.
@@ -36,7 +37,7 @@ pub fn candidates(
     know: impl Fn(Term) -> Option<(u32, f64)>,
     mut found: impl FnMut(&[Word], Range<usize>),
 ) {
-    let grammar = &Grammar::of(analyzer, doc);
+    let (grammar, links) = (&Grammar::of(analyzer, doc), Links::of(doc));
     let (mut run, mut number) = (Vec::<Word>::new(), 0);
     analyzer.tokens(doc, |token| {
         if token.words > 1 {
@@ -55,7 +56,17 @@ pub fn candidates(
                 .iter()
                 .all(|word| word.starts_with(char::is_uppercase))
         };
-        let breaks = role == Some(Role::Stop) || role == Some(Role::Filler) && !is_name();
+        // A hashtag is followed by its own words, which stand for it.
+        let is_sign =
+            doc[place.clone()].starts_with(|c: char| c == '#' || !c.is_ascii() && is_emoji(c));
+        // A negation keeps what it negates.
+        let is_negated = token.follows
+            && run.last().is_some_and(|last| last.is_negation)
+            && analyzer.keeps_negated_words();
+        let breaks = is_sign
+            || links.touch(&place)
+            || role == Some(Role::Stop) && !is_negated
+            || role == Some(Role::Filler) && !is_name();
         let goes_on =
             run.last().is_some_and(|last| continues(doc, &last.place, &place, token.follows));
         if breaks || !goes_on || run.len() == LONGEST_RUN {

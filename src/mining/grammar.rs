@@ -2,11 +2,9 @@
 
 use std::sync::OnceLock;
 
-use crate::analysis::{Analyzer, stopwords};
+use crate::analysis::{Analyzer, negations, stopwords, thai_particles};
 use crate::terms::{Term, TermTable};
 
-/// These can open a phrase, as in "not working", but cannot end one.
-const NEGATIONS: [&str; 9] = ["no", "not", "without", "ไม่", "không", "ko", "chưa", "chẳng", "chả"];
 /// The word after one of these is likely a verb.
 const BEFORE_A_VERB: [&str; 14] = [
     "we", "i", "you", "they", "he", "she", "it", "can", "could", "will", "would", "may", "must",
@@ -20,8 +18,11 @@ const AFTER_A_VERB: [&str; 11] =
 pub enum Role {
     /// Stands in for a stop word, under an analyzer that has none.
     Stop,
+    /// A term for the sake of features, which a report treats as a stop word.
+    Particle,
     /// Too vague for a key phrase.
     Filler,
+    /// Can open a phrase, as in "not working", but cannot end one.
     Negation,
 }
 
@@ -42,10 +43,40 @@ fn roles(languages: &[&str], fillers: &str) -> TermTable<Role> {
         fillers.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
     let mut roles = TermTable::default();
     let mut learn = |word: &str, role| _ = roles.intern(word.into(), || role);
-    NEGATIONS.iter().for_each(|word| learn(word, Role::Negation));
+    languages
+        .iter()
+        .flat_map(|language| negations(language))
+        .for_each(|word| learn(word, Role::Negation));
     stop_words.for_each(|word| learn(word, Role::Stop));
+    thai_particles().for_each(|word| learn(word, Role::Particle));
     fillers.for_each(|word| learn(word, Role::Filler));
     roles
+}
+
+/// Whether `label` is only Thai particles, under an analyzer that drops Thai's other function words.
+pub fn is_particles(analyzer: &Analyzer, label: &str) -> bool {
+    let is_particle = |word: &str| english_and_thai().get(word.into()) == Some(&Role::Particle);
+    analyzer.languages().contains(&"thai")
+        && analyzer.drops_words()
+        && label.split(' ').all(is_particle)
+}
+
+/// Whether `label` is a phrase whose last word is a negation, which belongs to what came next.
+pub fn ends_in_negation(analyzer: &Analyzer, label: &str) -> bool {
+    let is_last = |word: &&str| label.strip_suffix(word).is_some_and(|rest| rest.ends_with(' '));
+    let mut all = ["english", "thai", "vietnamese"].into_iter().flat_map(negations);
+    if analyzer.ngrams() == 1 || !all.any(is_last) {
+        return false;
+    }
+    // The analyzer knows that "hàng không" (aviation) is one word.
+    let (grammar, mut words, mut role) = (Grammar::of(analyzer, label), 0, None);
+    analyzer.tokens(label, |token| {
+        if token.words == 1 {
+            words += 1;
+            role = grammar.role(token.spelling);
+        }
+    });
+    words > 1 && role == Some(Role::Negation)
 }
 
 pub struct Grammar {
@@ -64,23 +95,28 @@ impl Grammar {
                 'đ' | 'Đ' | 'ơ' | 'Ơ' | 'ư' | 'Ư' | 'Ạ'..='ỹ' | '\u{309}' | '\u{31B}' | '\u{323}'
             )
         };
-        let names_none = matches!(analyzer.preset(), "standard" | "whitespace" | "sklearn_tokens");
-        let (roles, is_english) = match analyzer.preset() {
-            "vietnamese" => (Some(vietnamese()), false),
-            _ if names_none && !text.is_ascii() && text.contains(telling) => {
-                (Some(vietnamese()), false)
+        let speaks = |language| analyzer.languages().contains(&language);
+        let names_none = analyzer.languages().is_empty();
+        let is_vietnamese = match analyzer.languages() {
+            ["vietnamese"] => true,
+            _ => {
+                (names_none || speaks("vietnamese"))
+                    && !text.is_ascii()
+                    && (text.contains(telling) || text.contains("không"))
             }
-            preset if names_none || matches!(preset, "english" | "thai") => {
-                (Some(english_and_thai()), true)
-            }
-            _ => (None, false),
         };
+        let is_english = !is_vietnamese && (names_none || speaks("english") || speaks("thai"));
+        let roles =
+            if is_vietnamese { Some(vietnamese()) } else { is_english.then(english_and_thai) };
         Self { roles, has_stop_words: analyzer.drops_words(), is_english }
     }
 
     pub fn role(&self, spelling: Term) -> Option<Role> {
-        let role = *self.roles?.get(spelling)?;
-        (role != Role::Stop || !self.has_stop_words).then_some(role)
+        match *self.roles?.get(spelling)? {
+            Role::Stop if self.has_stop_words => None,
+            Role::Particle => Some(Role::Stop),
+            role => Some(role),
+        }
     }
 
     /// Whether `word`, after the text `before`, is likely a verb or an adverb at the start of a phrase.

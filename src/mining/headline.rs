@@ -73,6 +73,8 @@ impl Headlines {
         max_words: usize,
         markup: &Markup,
     ) -> Result<&str> {
+        let (analyzer, doc) = analyzer.visible(doc);
+        let doc = &*doc;
         self.words.clear();
         self.matches.clear();
         self.counts.clear();
@@ -228,7 +230,7 @@ impl Headlines {
         while let Some(mut place) = places.next() {
             // Matches that touch, as in Thai, share a mark.
             while let Some(next) = places.next_if(|next| next.start <= place.end) {
-                place.end = next.end;
+                place.end = place.end.max(next.end);
             }
             let [start, end] =
                 [place.start, place.end].map(|at| (at as usize).clamp(done, passage.end));

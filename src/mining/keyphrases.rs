@@ -60,6 +60,8 @@ impl Keyphrases {
         top: usize,
         mut row: impl FnMut(&str, f64),
     ) -> Result<()> {
+        let (analyzer, doc) = analyzer.visible(doc);
+        let doc = &*doc;
         self.weigher.weigh(model, Document::Text(analyzer, doc))?;
         self.terms.clear();
         self.weights.clear();

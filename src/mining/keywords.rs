@@ -1,5 +1,6 @@
 //! A document's highest-scoring terms.
 
+use super::links::Links;
 use super::readable;
 use crate::analysis::{Analyzer, Document};
 use crate::budget::Footprint;
@@ -39,7 +40,8 @@ impl Keywords {
     ) -> Result<()> {
         let weigher = &mut self.weigher;
         weigher.weigh(model, Document::Text(analyzer, doc))?;
-        let best = rank(weigher, top, &mut self.keys);
+        let allowed = terms_outside_links(analyzer, doc);
+        let best = rank(weigher, top, allowed.as_ref(), &mut self.keys);
 
         if !analyzer.stems() && analyzer.ngrams() == 1 {
             for keyword in best {
@@ -81,10 +83,12 @@ impl Keywords {
     }
 }
 
-/// The `top` terms that weigh more than 0, best first, each with its weight after the norm.
+/// The `top` terms that weigh more than 0, best first, each with its weight after the norm. With
+/// `allowed`, only those are candidates.
 fn rank<'a>(
     weigher: &'a Weigher,
     top: usize,
+    allowed: Option<&TermTable<()>>,
     keys: &'a mut Vec<u128>,
 ) -> impl Iterator<Item = Weight> {
     let (weights, norm) = (weigher.weights(), weigher.norm());
@@ -96,6 +100,9 @@ fn rank<'a>(
             | u128::from(at)
     }));
     let term = |key: &u128| &weights[*key as u32 as usize];
+    if let Some(allowed) = allowed {
+        keys.retain(|key| allowed.get(weigher.term(term(key))).is_some());
+    }
     if weights.iter().any(|term| matches!(term.feature, 0 | Found::UNNUMBERED)) {
         keep_least(keys, top, |key| (key >> 64, weigher.term(term(key)).bytes()));
     } else {
@@ -113,6 +120,19 @@ pub(super) fn keep_least<T, K: Ord>(items: &mut Vec<T>, top: usize, key: impl Fn
     }
     items.sort_unstable_by_key(key);
     items.truncate(top);
+}
+
+/// The terms that `doc` has other than as pieces of links, if it has any link.
+fn terms_outside_links(analyzer: &Analyzer, doc: &str) -> Option<TermTable<()>> {
+    let (analyzer, text) = analyzer.visible(doc);
+    let links = Some(Links::of(&text)).filter(|links| !links.is_empty())?;
+    let mut terms = TermTable::default();
+    analyzer.tokens(&text, |token| {
+        if !links.touch(&token.place) {
+            terms.entry(token.term);
+        }
+    });
+    Some(terms)
 }
 
 /// How `doc` first spells each of its terms: the label of a term that the model has never seen.

@@ -6,6 +6,7 @@ mod grammar;
 mod headline;
 mod keyphrases;
 mod keywords;
+mod links;
 mod phrases;
 mod shortlist;
 #[cfg(test)]

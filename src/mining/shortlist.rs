@@ -1,5 +1,6 @@
 //! The best few terms of a model, without those that only echo a longer one.
 
+use super::grammar::{ends_in_negation, is_particles};
 use crate::analysis::Analyzer;
 use crate::interrupt;
 use crate::model::Entry;
@@ -17,11 +18,18 @@ struct Part {
 }
 
 /// The first `top` of `ranked` that no other one on the list covers. Only n-grams cover anything.
+/// Thai particles, and a phrase that ends in a negation, are left out too.
 pub fn shortlist<'a, T>(
     analyzer: Option<&Analyzer>,
     ranked: impl Iterator<Item = (Entry<'a>, T)>,
     top: usize,
 ) -> Vec<(Entry<'a>, T)> {
+    let ranked = ranked.filter(|(entry, _)| {
+        let label = String::from_utf8_lossy(entry.label());
+        !analyzer.is_some_and(|analyzer| {
+            is_particles(analyzer, &label) || ends_in_negation(analyzer, &label)
+        })
+    });
     let Some(analyzer) = analyzer.filter(|analyzer| analyzer.ngrams() > 1) else {
         return ranked.take(top).collect();
     };

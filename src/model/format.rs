@@ -14,10 +14,12 @@
 //! first level of at most 32 entries, so finding a term reads one small block a level. Occurrences
 //! that no spelling claims are spelled as the term. Equal counts give equal bytes.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::analysis::{FIRST_REVISION, spec};
 use crate::error::{Error, Result};
-use crate::{analysis, varint};
+use crate::varint;
 
 pub const FORMAT: u16 = 1;
 pub const FANOUT: usize = 32;
@@ -47,6 +49,8 @@ impl Totals {
 pub struct Header {
     /// Tells models apart without reading them.
     pub checksum: u128,
+    /// Of the analysis that made its terms.
+    pub revision: u16,
     pub totals: Totals,
     pub terms: u32,
     pub leaves: Range<usize>,
@@ -58,10 +62,27 @@ pub fn corrupt(cause: impl ToString) -> Error {
 }
 
 pub fn check_versions(format: u64, revision: u64) -> Result<()> {
-    match (format == u64::from(FORMAT), revision == u64::from(analysis::REVISION)) {
+    match (format == u64::from(FORMAT), spec::is_known_revision(revision)) {
         (false, _) => Err(Error::Unsupported { what: "model format", found: format }),
         (_, false) => Err(Error::Unsupported { what: "analysis revision", found: revision }),
         _ => Ok(()),
+    }
+}
+
+/// The revision and the text that a model stores for `spec`. One that no analyzer made is the same
+/// under every revision, and records the first.
+pub fn stored_spec(spec: &str) -> (u16, Cow<'_, str>) {
+    match spec {
+        "" | ARRAY_SPEC => (FIRST_REVISION, spec.into()),
+        _ => spec::to_stored(spec),
+    }
+}
+
+/// The inverse of [`stored_spec`].
+pub fn full_spec(revision: u16, stored: &str) -> Cow<'_, str> {
+    match stored {
+        "" | ARRAY_SPEC => stored.into(),
+        _ => spec::from_stored(revision, stored),
     }
 }
 
@@ -82,7 +103,8 @@ impl Header {
             bytes.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte))
         };
         let checksum = field(Self::CHECKSUM_SIZE);
-        check_versions(field(2) as u64, field(2) as u64)?;
+        let (format, revision) = (field(2) as u16, field(2) as u16);
+        check_versions(format.into(), revision.into())?;
         let pruned = field(4) != 0;
         let totals = Totals { docs: field(8) as u64, length: field(8) as u64, pruned };
         let terms = field(4) as u32;
@@ -90,7 +112,7 @@ impl Header {
         if ![Self::SIZE, leaves.start, leaves.end, size].is_sorted() || root > size {
             return Err(corrupt("its parts do not fit its size"));
         }
-        Ok(Self { checksum, totals, terms, leaves, root })
+        Ok(Self { checksum, revision, totals, terms, leaves, root })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -98,7 +120,7 @@ impl Header {
         [
             &self.checksum.to_le_bytes()[..],
             &FORMAT.to_le_bytes(),
-            &analysis::REVISION.to_le_bytes(),
+            &self.revision.to_le_bytes(),
             &u32::from(self.totals.pruned).to_le_bytes(),
             &self.totals.docs.to_le_bytes(),
             &self.totals.length.to_le_bytes(),

@@ -17,9 +17,9 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::format::{FORMAT, MAX_COUNT, check_versions, corrupt};
+use super::format::{FORMAT, MAX_COUNT, check_versions, corrupt, full_spec, stored_spec};
 use super::{ARRAY_SPEC, Entry, Model, Totals, Writer};
-use crate::analysis::{AnalyzerSettings, REVISION};
+use crate::analysis::AnalyzerSettings;
 use crate::error::Result;
 use crate::interrupt;
 
@@ -87,14 +87,15 @@ impl<'a> Deserialize<'a> for Read<'a> {
 }
 
 pub fn to_json(model: &Model, out: impl std::io::Write) -> Result<()> {
-    let analyzer = match model.spec() {
+    let (revision, spec) = stored_spec(model.spec());
+    let analyzer = match &*spec {
         "" => "null".to_owned(),
         settings if settings.starts_with('{') => settings.to_owned(),
         name => format!("\"{name}\""),
     };
     let Totals { docs, length, pruned } = model.totals();
     let analyzer = RawValue::from_string(analyzer).map_err(corrupt)?;
-    let (format, revision, terms) = (FORMAT.into(), REVISION.into(), Written(model));
+    let (format, revision, terms) = (FORMAT.into(), revision.into(), Written(model));
     let json = Json { format, revision, analyzer, docs, length, pruned, terms };
     serde_json::to_writer(out, &json).map_err(corrupt)
 }
@@ -109,7 +110,7 @@ pub fn from_json<A: Allocator>(text: &str, memory: A) -> Result<Vec<u8, A>> {
         }
     };
     let totals = Totals { docs: json.docs, length: json.length, pruned: json.pruned };
-    let mut checked = Checked::new(&spec, totals, memory)?;
+    let mut checked = Checked::new(&full_spec(json.revision as u16, &spec), totals, memory)?;
     let mut terms = json.terms.0;
     terms.sort_unstable_by(|(a, _), (b, _)| a.0.cmp(&b.0));
     for (Key(term), Counts(df, count, spellings)) in &terms {

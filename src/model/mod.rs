@@ -14,7 +14,7 @@ mod writer;
 pub use algebra::{Limits, aligned, prune, subtract};
 pub use counter::Counter;
 use format::checksum;
-pub use format::{ARRAY_SPEC, Entry, Header, Totals};
+pub use format::{ARRAY_SPEC, Entry, Header, Totals, full_spec};
 pub use json::{from_json, to_json, validate};
 pub use label::{are_unspaced, readable};
 pub use reader::{Model, common_spec, search};

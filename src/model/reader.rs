@@ -1,12 +1,13 @@
 //! Reads a model in place: whole, or a few blocks at a time.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::{Deref, Range};
 
 use allocator_api2::alloc::Allocator;
 use allocator_api2::vec::Vec;
 
-use super::format::{Entry, FANOUT, Header, Totals, corrupt, take_child};
+use super::format::{Entry, FANOUT, Header, Totals, corrupt, full_spec, take_child};
 use super::statistics::Statistics;
 use crate::error::{Error, Result};
 use crate::interrupt;
@@ -52,7 +53,7 @@ fn precedes(a: &[u8], b: &[u8]) -> bool {
 #[derive(Clone)]
 pub struct Model<'a> {
     header: Header,
-    spec: &'a str,
+    spec: Cow<'a, str>,
     bytes: &'a [u8],
 }
 
@@ -60,7 +61,8 @@ impl<'a> Model<'a> {
     /// Opens bytes that a [`super::Writer`] wrote or [`super::validate`] passed.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let header = Header::read(bytes, bytes.len())?;
-        let spec = str::from_utf8(&bytes[header.spec()]).map_err(corrupt)?;
+        let spec =
+            full_spec(header.revision, str::from_utf8(&bytes[header.spec()]).map_err(corrupt)?);
         Ok(Self { header, spec, bytes })
     }
 
@@ -73,8 +75,8 @@ impl<'a> Model<'a> {
     }
 
     /// The analyzer's spec: [`super::ARRAY_SPEC`] for arrays, and empty if there are no documents.
-    pub fn spec(&self) -> &'a str {
-        self.spec
+    pub fn spec(&self) -> &str {
+        &self.spec
     }
 
     /// How many terms it has.

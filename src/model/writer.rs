@@ -3,13 +3,14 @@
 use allocator_api2::alloc::Allocator;
 use allocator_api2::vec::Vec;
 
-use super::format::{Entry, FANOUT, Header, MAX_BYTES, MAX_COUNT, Totals};
+use super::format::{Entry, FANOUT, Header, MAX_BYTES, MAX_COUNT, Totals, stored_spec};
 use crate::error::{Error, Result};
 use crate::terms::Term;
 use crate::{interrupt, varint};
 
 pub struct Writer<A: Allocator> {
     out: Vec<u8, A>,
+    revision: u16,
     totals: Totals,
     terms: usize,
     leaves: usize,
@@ -39,12 +40,13 @@ impl<A: Allocator> Writer<A> {
     pub fn new(spec: &str, totals: Totals, memory: A) -> Self {
         let (spec, totals) =
             if totals.docs == 0 { ("", Totals::default()) } else { (spec, totals) };
+        let (revision, spec) = stored_spec(spec);
         let mut out = Vec::with_capacity_in(4096, memory);
         out.resize(Header::SIZE, 0);
         out.extend_from_slice(spec.as_bytes());
         let (blocks, spellings, block) =
             (std::vec::Vec::new(), std::vec::Vec::new(), std::vec::Vec::with_capacity(1024));
-        Self { leaves: out.len(), out, totals, terms: 0, blocks, block, spellings }
+        Self { leaves: out.len(), out, revision, totals, terms: 0, blocks, block, spellings }
     }
 
     /// Adds a term after all smaller ones. `spellings` are those other than the term, in order.
@@ -120,8 +122,14 @@ impl<A: Allocator> Writer<A> {
             blocks = parents;
         }
         self.check_size()?;
-        let header =
-            Header { checksum: 0, totals: self.totals, terms: self.terms as u32, leaves, root };
+        let header = Header {
+            checksum: 0,
+            revision: self.revision,
+            totals: self.totals,
+            terms: self.terms as u32,
+            leaves,
+            root,
+        };
         self.out[..Header::SIZE].copy_from_slice(&header.to_bytes());
         let checksum = super::checksum(&self.out);
         self.out[..checksum.len()].copy_from_slice(&checksum);

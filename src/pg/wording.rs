@@ -3,7 +3,7 @@
 use pgrx::PgSqlErrorCode::{self, *};
 
 use super::sys::error::Report;
-use crate::analysis::AnalyzerSettings;
+use crate::analysis::{AnalyzerSettings, spec};
 use crate::error::Error;
 use crate::scoring::Weighting;
 
@@ -19,7 +19,7 @@ fn wording(code: PgSqlErrorCode, message: &str, detail: &str, hint: &str) -> Rep
 }
 
 /// The opening of a user's text.
-fn brief(text: &str) -> String {
+pub fn brief(text: &str) -> String {
     const SHOWN: usize = 400;
     let end = text.floor_char_boundary(SHOWN);
     format!("{}{}", &text[..end], if end < text.len() { "..." } else { "" })
@@ -102,7 +102,12 @@ fn word(error: Error) -> Report {
             INVALID,
             "cannot combine different analyzers",
             &format!("One is {} and another is {}.", brief(&left), brief(&right)),
-            "Build every model with the same analyzer argument to tfidf_agg.",
+            match spec::to_stored(&left).0 == spec::to_stored(&right).0 {
+                true => "Build every model with the same analyzer argument to tfidf_agg.",
+                false => {
+                    "To go with a model of release 0.1.0, count with tfidf_analyzer(..., revision => 1)."
+                }
+            },
         ),
         Error::TextForArrayModel => wording(
             ERRCODE_DATATYPE_MISMATCH,

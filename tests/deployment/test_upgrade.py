@@ -25,7 +25,13 @@ STORED = """
         FROM d, unnest('{standard,english,thai,vietnamese}'::text[]) name GROUP BY name;
     CREATE TABLE vectors AS
         SELECT id, name, tfidf_vector(body, model, 'sklearn') AS vector FROM d, models WHERE id % 40 = 1;
-    CREATE TABLE kept AS SELECT * FROM d WHERE id % 40 = 1;
+    CREATE TABLE kept AS SELECT * FROM d WHERE id % 40 = 1
+        UNION ALL SELECT 0, 'The baker''s C++ my_file: 12,000 ๒๕ 🔥 l''avion Noé '
+            'โรงพยาบาลกันน้ำครับ không kích ứng';
+    CREATE TABLE odd AS
+        SELECT tfidf_agg(body, tfidf_analyzer('vietnamese', unaccent => true, ngrams => 2)) model FROM kept;
+    CREATE TABLE tagged (body text, terms text[] GENERATED ALWAYS AS (tfidf_tokens(body)) STORED);
+    CREATE INDEX by_terms ON tagged USING gin (tfidf_tokens(body, 'english'));
     CREATE VIEW ranked AS SELECT id, tfidf('battery cable', body, 'english', 'bm25') AS score FROM d;
     CREATE VIEW keywords AS SELECT id, k.* FROM d, tfidf_keywords(body, 'english') k WHERE id < 9;
     CREATE VIEW terms AS SELECT * FROM tfidf_terms((SELECT tfidf_agg(body) FROM d), top => 9);
@@ -39,6 +45,7 @@ FROM_STORED = [
        FROM vectors JOIN kept USING (id) JOIN models USING (name) ORDER BY 1, 2""",
     """SELECT id, name, tfidf_vector(body, model, 'sklearn')::text, tfidf('battery ราคา pin', body, model)
        FROM kept, models ORDER BY 1, 2""",
+    "SELECT id, tfidf_vector(body, model, 'bm25')::text, model::text FROM kept, odd ORDER BY 1",
 ]
 # Each is asked of `d`, and of a copy that has no index.
 FROM_TABLE = [
@@ -97,6 +104,23 @@ def assert_right(db):
         assert db.value("SELECT tfidf_index_check(%s)", index) == db.value("SELECT count(*) FROM d")
 
 
+def assert_updated(db):
+    stale = [
+        "generated column public.tagged.terms",
+        *(f"index public.{name}" for name in ["by_terms", "plain", "stems"]),
+    ]
+    warnings = [notice for notice in db.notices if "release 0.1.0" in notice]
+    assert warnings == [f"{what} may hold terms of release 0.1.0" for what in stale]
+    assert sum("terms of analysis revision 1" in notice for notice in db.notices) == 1
+
+    first = "tfidf_analyzer('english', revision => 1)"
+    assert "Index: stems" in db.plan(f"SELECT id FROM d ORDER BY tfidf('battery', body, {first}) DESC LIMIT 1")
+    both = "SELECT model FROM models WHERE name = 'english' UNION ALL SELECT tfidf_agg('mug'::text, {})"
+    merge = f"SELECT tfidf_docs(tfidf_merge(model)) - max(tfidf_docs(model)) FROM ({both}) two"
+    assert db.value(merge.format(first)) == 1
+    assert "revision => 1" in db.error(merge.format("'english'")).message_hint
+
+
 @pytest.mark.skipif(BUILD == "release", reason="the dev build's run covers it")
 def test_upgrade_from_the_first_release():
     with Server(None) as server:
@@ -114,6 +138,8 @@ def test_upgrade_from_the_first_release():
             with Database(cluster) as db:
                 for seed, step in enumerate(["SELECT", "ALTER EXTENSION tfidf UPDATE", "REINDEX TABLE d"], 2):
                     db.run(step)
+                    if step.startswith("ALTER"):
+                        assert_updated(db)
                     assert_right(db)
                     write(db, seed)
                     assert_right(db)

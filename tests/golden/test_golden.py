@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from scripts.cluster import Cluster
+from scripts.server import REPOSITORY
 from tests.conftest import SETTINGS
 from tests.database import Database
 
@@ -32,6 +33,13 @@ ANALYZERS = [
     *["standard", "english", "thai", "vietnamese", "whitespace", "sklearn_tokens"],
     '{"preset": "standard", "unaccent": true, "ngrams": 2}',
 ]
+REVISIONS = [1, 2]
+LATER_ANALYZERS = ["thai+vietnamese+english+html+social", "french+unaccent"]
+LATER_SENTENCES = [
+    "<p>L'avion's C++ my_file: ๑๒,๐๐๐ 🔥 caf&eacute;</p> @ana #so_goood t.co/x",
+    "ko có kích ứng, đẹppp โรงพยาบาลไม่กันน้ำคับ",
+]
+FIRST = "tfidf_analyzer(revision => 1)"
 # Letters to make unspaced text from: Thai, Lao, Khmer, Burmese, kana and Han.
 UNSPACED = [
     (0xE01, 0xE4C),
@@ -43,7 +51,8 @@ UNSPACED = [
 ]
 
 # More than 32 terms, for a second level, and stems with spellings.
-MODEL = """SELECT tfidf_agg('Batteries charging, battery w' || g || repeat(' ไฟ', g % 3), 'english')
+MODEL = """SELECT tfidf_agg('Batteries charging, battery w' || g || repeat(' ไฟ', g % 3),
+                           tfidf_analyzer('english', revision => 1))
            FROM generate_series(1, 40) g"""
 VECTOR = f"SELECT tfidf_vector('battery w7 w7 w30', ({MODEL}), 'bm25')"
 
@@ -59,19 +68,49 @@ def check(name, actual):
     assert actual == json.loads(path.read_text(encoding="utf-8"))
 
 
-def revision(db):
-    return db.value("SELECT tfidf_agg(''::text)::jsonb")["revision"]
+def under(revision, analyzer):
+    settings = json.loads(analyzer) if analyzer.startswith("{") else {"preset": analyzer}
+    return json.dumps(settings | {"revision": revision})
 
 
-def test_sentences_give_the_same_terms(db):
+def check_terms(name, revision, actual):
+    """The files of revision 1 are those of release 0.1.0, and are never written again."""
+    actual = {"revision": revision, **actual}
+    if revision == 1:
+        assert actual == json.loads((HERE / f"{name}.json").read_text(encoding="utf-8"))
+    else:
+        check(f"{name}-{revision}.json", actual)
+
+
+def list_entries(revision):
+    lists = REPOSITORY / "src/analysis/lists"
+    paths = [*sorted(lists.glob("stop/*.txt")), lists / "vietnamese_words.txt"]
+    if revision > 1:
+        paths += [*sorted(lists.glob("chat/*.txt")), lists / "doubled.txt"]
+        paths += sorted((REPOSITORY / "build").glob("*.txt"))
+    lines = [line for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
+    if revision == 1:
+        lines = [line.lstrip("-~!") for line in lines if not line.startswith("+")]
+    return ", ".join(line for line in lines if line and not line.startswith("#"))
+
+
+def test_the_golden_files_cover_the_newest_revision(db):
+    assert db.value("SELECT tfidf_agg(''::text)::jsonb")["revision"] == REVISIONS[-1]
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_sentences_give_the_same_terms(db, revision):
     terms = "SELECT array_to_string(tfidf_tokens(x, %s), '|') FROM unnest(%s::text[]) x"
-    listed = {analyzer: db.column(terms, analyzer, SENTENCES) for analyzer in ANALYZERS}
-    check("tokens.json", {"revision": revision(db), **listed})
+    analyzers = ANALYZERS + LATER_ANALYZERS * (revision > 1)
+    sentences = SENTENCES + LATER_SENTENCES * (revision > 1)
+    listed = {analyzer: db.column(terms, under(revision, analyzer), sentences) for analyzer in analyzers}
+    check_terms("tokens", revision, listed)
 
 
-def test_every_character_dictionary_stemmer_and_word_list_gives_the_same_terms(db):
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_every_character_dictionary_stemmer_and_word_list_gives_the_same_terms(db, revision):
     def digest(text, analyzer):
-        return db.value("SELECT md5(tfidf_tokens(%s, %s)::text)", text, analyzer)
+        return db.value("SELECT md5(tfidf_tokens(%s, %s)::text)", text, under(revision, analyzer))
 
     generator = random.Random(1)
 
@@ -84,18 +123,17 @@ def test_every_character_dictionary_stemmer_and_word_list_gives_the_same_terms(d
         f"characters, {analyzer}": digest(characters, analyzer) for analyzer in ANALYZERS[:1] + ANALYZERS[-2:]
     }
     for low, high in UNSPACED:
-        digests[f"words from U+{low:04X}"] = digest(
-            "".join(chr(pick(low, high)) for _ in range(200000)), "standard"
-        )
-    lists = sorted((HERE.parent.parent / "src/analysis/lists").rglob("*.txt"))
-    lines = [line for path in lists for line in path.read_text(encoding="utf-8").splitlines()]
-    words = ", ".join(line for line in lines if line and not line.startswith("#"))
+        text = "".join(chr(pick(low, high)) for _ in range(200000))
+        digests[f"words from U+{low:04X}"] = digest(text, "standard")
+        if revision > 1 and low == UNSPACED[0][0]:
+            digests["whole Thai words"] = digest(text, "thai")
+    words = list_entries(revision)
     digests["word lists"] = hashlib.md5(words.encode()).hexdigest()
     choices = db.error("SELECT tfidf_tokens('', 'none')").message_hint
-    presets = re.search(r"standard(, \w+)+", choices)[0].split(", ")
+    presets = re.search(r"standard(, \w+)+(?=, html)", choices)[0].split(", ")
     assert len(presets) > 20
-    digests |= {preset: digest(words, preset) for preset in presets}
-    check("token_digests.json", {"revision": revision(db), **digests})
+    digests |= {preset: digest(words, preset) for preset in presets + LATER_ANALYZERS * (revision > 1)}
+    check_terms("token_digests", revision, digests)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +165,9 @@ def test_an_index_file_of_each_format_still_answers_and_takes_writes(server, ver
         with Database(cluster) as db:
             # A built segment with dead entries, and then pending ones.
             db.run("CREATE EXTENSION tfidf; CREATE TABLE d (id int, body text);" + ROWS.format(1, 3000))
-            db.run("CREATE INDEX ranking ON d USING tfidf (body); DELETE FROM d WHERE id % 50 = 0")
+            option = db.value(f"SELECT quote_literal({FIRST})")
+            db.run(f"CREATE INDEX ranking ON d USING tfidf (body) WITH (analyzer = {option})")
+            db.run("DELETE FROM d WHERE id % 50 = 0")
             db.run("VACUUM (INDEX_CLEANUP ON) d")
             db.run(ROWS.format(3001, 3020))
             file = cluster.data / db.value("SELECT pg_relation_filepath('ranking')")
@@ -144,13 +184,13 @@ def test_an_index_file_of_each_format_still_answers_and_takes_writes(server, ver
         cluster.start()
         with Database(cluster) as db:
             db.run("SET enable_seqscan = off")
-            ranked = "SELECT id, tfidf('red w7', body, weighting => 'bm25') FROM {} ORDER BY 2 DESC"
+            ranked = f"SELECT id, tfidf('red w7', body, {FIRST}, 'bm25') FROM {{}} ORDER BY 2 DESC"
             for step in ["SELECT", ROWS.format(3021, 3100), "DELETE FROM d WHERE id % 3 = 0", "VACUUM d"]:
                 db.run(step)
                 db.run("DROP TABLE IF EXISTS plain; CREATE TABLE plain AS TABLE d")
                 assert "Index: ranking" in db.plan(ranked.format("d"))
                 assert sorted(db.rows(ranked.format("d"))) == sorted(db.rows(ranked.format("plain")))
-                model = "SELECT tfidf_model_send(tfidf_agg(body)) FROM {}"
+                model = f"SELECT tfidf_model_send(tfidf_agg(body, {FIRST})) FROM {{}}"
                 assert ("Scan" in db.plan(model.format("d"))) == (version == 1)
                 assert db.value(model.format("d")) == db.value(model.format("plain"))
                 assert db.value("SELECT tfidf_index_check('ranking')") == db.value("SELECT count(*) FROM d")

@@ -53,6 +53,7 @@ def test_every_name_has_our_prefix(db):
 
 # The Rust type of a wrapper's parameter, and the SQL types that it may stand for.
 PARAMETER_TYPES = {
+    "Jsonb": {"jsonb"},
     "Text": {"text"},
     "TextArray": {"text[]"},
     "RelationArray": {"regclass[]"},

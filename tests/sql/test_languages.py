@@ -28,12 +28,12 @@ def test_addresses_split_into_words_and_versions_do_not(db):
 
 
 def test_the_users_own_words_keep_their_symbols(twins):
-    assert tokens(twins.plain, "C++ C# C") == ["c", "c", "c"]
-    twins.load("C++ jobs", "C# jobs", "C jobs")
-    analyzer = "tfidf_analyzer('standard', words => ARRAY['C++', 'C#'])"
+    assert tokens(twins.plain, ".NET net") == ["net", "net"]
+    twins.load(".NET jobs", "net jobs", "C jobs")
+    analyzer = "tfidf_analyzer('standard', words => ARRAY['.NET'])"
     twins.index("d", twins.plain.value(f"SELECT {analyzer}"))
-    assert twins.scores("tfidf('c++', body)") == [0, 0, 0]
-    assert twins.scores(f"tfidf('c++', body, analyzer => {analyzer})") == [0.549306, 0, 0]
+    assert twins.scores("tfidf('.net', body)") == [0.202733, 0.202733, 0]
+    assert twins.scores(f"tfidf('.net', body, analyzer => {analyzer})") == [0.549306, 0, 0]
 
 
 def test_thai_marks_tell_words_apart(twins):

@@ -1,23 +1,32 @@
-//! The pipeline: fold, split, join phrases, drop and stem, form n-grams.
+//! The pipeline: read markup, fold, find the words, drop and stem, form n-grams.
 
 mod build;
+mod finding;
 mod placing;
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
+use self::finding::Texts;
 pub use self::placing::Placed;
 use super::accented::AccentedStops;
 use super::dictionary::Segmenter;
+use super::edits::Edits;
 use super::fold::{Folded, Folding};
 use super::grams::Grams;
-use super::lexicon::{Lexicon, Memo};
+use super::html::{self, Visible};
+use super::lexicon::{Lexicon, Memo, POSSESSIVE};
+use super::negated::NegatedStops;
 use super::phrases::{self, Phrases};
+use super::social::Social;
 use super::splitter::Splitter;
-use super::{PIECE, Span, range};
+use super::syllables::{Readings, Syllables};
+use super::{AnalyzerSettings, PIECE, Span, is_ascii_space, is_mere_space, numbers, range};
 use crate::budget::{Cache, Footprint};
 use crate::error::{Error, Result};
 use crate::interrupt;
-use crate::terms::Term;
+use crate::terms::{Term, TermTable};
 
 /// Buffers that grew past this are given back after use.
 const KEPT_BUFFER: usize = 1 << 20;
@@ -26,9 +35,9 @@ const KEPT_BUFFER: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Token<'a> {
     pub term: Term<'a>,
-    /// The term before stemming.
+    /// The term before stemming, with its accents.
     pub spelling: Term<'a>,
-    /// Its bytes in the original text.
+    /// Its bytes in the original text. A hashtag's cover those of its words, which come after it.
     pub place: Range<usize>,
     /// How many words it spans: more than 1 for an n-gram, which comes after its last word.
     pub words: usize,
@@ -38,8 +47,13 @@ pub struct Token<'a> {
 
 #[derive(Default)]
 struct Scratch {
-    folded: Folded,
+    visible: Visible,
+    texts: Texts,
     words: Vec<Span>,
+    /// Whether each of `words` stays, under an analyzer that [sifts](Analyzer::sifts) them.
+    kept: Vec<bool>,
+    edits: Edits,
+    readings: Readings,
     segmenter: Segmenter,
     phrases: phrases::Buffers,
     memo: Memo,
@@ -48,11 +62,23 @@ struct Scratch {
 
 pub struct Analyzer {
     spec: String,
-    preset: &'static str,
+    languages: Vec<&'static str>,
+    reads_html: bool,
+    /// This analyzer without `html`, once it is needed.
+    for_visible_text: OnceCell<Box<Analyzer>>,
     folding: Folding,
     splitter: Splitter,
+    /// Whether 1.000 is a thousand.
+    groups_with_dots: bool,
+    social: Option<Social>,
     phrases: Phrases,
+    syllables: Option<Syllables>,
+    stop_phrases: Phrases,
+    replacements: TermTable<Box<str>>,
+    negated_stops: NegatedStops,
     accented_stops: AccentedStops,
+    /// Whether none of those lists and settings touches the words once they are cut.
+    is_plain: bool,
     lexicon: Lexicon,
     ngrams: usize,
     char_ngrams: Option<usize>,
@@ -66,8 +92,23 @@ impl Analyzer {
         &self.spec
     }
 
-    pub fn preset(&self) -> &'static str {
-        self.preset
+    /// The languages that its name lists.
+    pub fn languages(&self) -> &[&'static str] {
+        &self.languages
+    }
+
+    /// What a reader sees of `doc`, and an analyzer that finds in that the terms that this one
+    /// finds in `doc`.
+    pub fn visible<'a>(&self, doc: &'a str) -> (&Self, Cow<'a, str>) {
+        if !self.reads_html || !html::has_markup(doc) {
+            return (self, doc.into());
+        }
+        let twin = self.for_visible_text.get_or_init(|| {
+            let twin = AnalyzerSettings::parse(&self.spec)
+                .and_then(|own| Self::new(AnalyzerSettings { html: None, ..own }));
+            Box::new(twin.expect("an analyzer's own spec is valid"))
+        });
+        (twin, self.with_scratch(|scratch| scratch.visible.read(doc, false).0.to_owned().into()))
     }
 
     /// The most words in a term.
@@ -77,7 +118,7 @@ impl Analyzer {
 
     /// Whether a term's spelling can differ from it.
     pub fn stems(&self) -> bool {
-        self.lexicon.stemmer.is_some() && self.char_ngrams.is_none()
+        self.lexicon.respells() && self.char_ngrams.is_none()
     }
 
     /// Whether each term comes from one word alone, through [`Self::terms_of`].
@@ -92,9 +133,10 @@ impl Analyzer {
             if !self.is_word_by_word() {
                 self.walk(scratch, |token| sink(token.term));
             } else if self.lexicon.is_identity() {
-                self.each_word(&scratch.folded, &scratch.words, &mut sink);
+                self.each_word(&scratch.texts.folded, &scratch.words, &mut sink);
             } else {
-                let words = scratch.words.iter().map(|&word| self.word(&scratch.folded, word));
+                let words =
+                    scratch.words.iter().map(|&word| self.word(&scratch.texts.folded, word));
                 self.lexicon.terms(
                     words,
                     &mut scratch.memo,
@@ -105,10 +147,13 @@ impl Analyzer {
         });
     }
 
-    /// Gives each word of `doc` before it is dropped or stemmed.
+    /// Gives each word of `doc` before it is dropped or stemmed. Stop words that depend on their
+    /// surroundings, as those of Thai and Vietnamese do, are gone already.
     #[inline]
     pub fn words(&self, doc: &str, mut sink: impl FnMut(Term)) {
-        self.in_pieces(doc, |scratch| self.each_word(&scratch.folded, &scratch.words, &mut sink));
+        self.in_pieces(doc, |scratch| {
+            self.each_word(&scratch.texts.folded, &scratch.words, &mut sink)
+        });
     }
 
     /// Gives the number and the term of each of these [`Self::words`] that is not dropped.
@@ -130,11 +175,11 @@ impl Analyzer {
 
     /// Gives each term of `doc` with its spelling and place, in the order of [`Self::terms`].
     pub fn tokens(&self, doc: &str, mut sink: impl FnMut(Token)) {
-        self.with_scratch(|scratch| {
-            self.find_words(doc, scratch);
-            let Scratch { folded, words, memo, grams, .. } = scratch;
+        self.with_placed_text(doc, |text, locate, scratch| {
+            self.find_words(text, scratch);
+            let Scratch { texts: Texts { folded, .. }, words, memo, grams, .. } = scratch;
             self.walk_parts(folded, words, memo, grams, |_, token| {
-                sink(Token { place: folded.place(doc, token.place.clone()), ..token });
+                sink(Token { place: locate(folded.place(text, token.place.clone())), ..token });
             });
         });
     }
@@ -154,7 +199,25 @@ impl Analyzer {
 
     /// Whether it has stop words.
     pub fn drops_words(&self) -> bool {
-        self.lexicon.drops || !self.accented_stops.is_empty()
+        self.lexicon.drops || self.sifts()
+    }
+
+    /// Whether a stop word may stay because a negation stands before it.
+    pub fn keeps_negated_words(&self) -> bool {
+        !self.negated_stops.is_empty()
+    }
+
+    /// Whether some words are stop words only in some places.
+    #[inline]
+    fn sifts(&self) -> bool {
+        !self.negated_stops.is_empty() || !self.accented_stops.is_empty()
+    }
+
+    /// The bytes of the longest word or phrase that it may join from several.
+    #[inline]
+    fn reach(&self) -> usize {
+        let listed = self.phrases.longest.max(self.stop_phrases.longest);
+        if self.syllables.is_some() { listed.max(super::LONGEST_TERM) } else { listed }
     }
 
     /// Gives each term of `doc` and its spelling.
@@ -172,24 +235,29 @@ impl Analyzer {
         wanted: bool,
         mut sink: impl FnMut(Term),
     ) -> u32 {
-        let Some(sought) = sought.filter(|_| self.is_word_by_word() && self.lexicon.is_identity())
-        else {
+        // The look is at the folded text, which must spell the terms as they are.
+        let is_verbatim = self.is_word_by_word()
+            && self.lexicon.is_identity()
+            && !(self.reads_html || self.social.is_some() || !self.replacements.is_empty());
+        let Some(sought) = sought.filter(|_| is_verbatim) else {
             self.terms(doc, sink);
             return 0;
         };
         self.with_scratch(|scratch| {
             let mut left_out = 0;
             for piece in self.pieces(doc) {
-                scratch.folded.set(piece, self.folding);
-                let text = scratch.folded.padded().as_bytes();
-                let is_near = sought.iter().any(|term| term.find(text).is_some());
+                scratch.texts.folded.set(piece, self.folding);
+                let text = scratch.texts.folded.padded().as_bytes();
+                let is_near = sought.iter().any(|term| {
+                    term.find(text).is_some() || numbers::may_be_grouped(term.needle(), text)
+                });
                 if !is_near && !wanted && piece.len() == doc.len() {
                     break;
                 }
-                self.split(scratch);
-                self.drop_accented_stops(piece, scratch);
+                self.split(piece, scratch);
+                self.leave_kept(scratch);
                 if is_near {
-                    self.each_word(&scratch.folded, &scratch.words, &mut sink);
+                    self.each_word(&scratch.texts.folded, &scratch.words, &mut sink);
                 } else {
                     left_out += scratch.words.len() as u32;
                 }
@@ -204,7 +272,7 @@ impl Analyzer {
             #[inline(always)]
             |scratch| {
                 let result = work(scratch);
-                if scratch.folded.bytes() > KEPT_BUFFER {
+                if scratch.texts.folded.bytes().max(scratch.visible.bytes()) > KEPT_BUFFER {
                     *scratch = Scratch::default();
                 }
                 result
@@ -214,9 +282,11 @@ impl Analyzer {
 
     #[inline]
     fn pieces<'a>(&self, mut doc: &'a str) -> impl Iterator<Item = &'a str> {
-        // Phrases, n-grams and patterns reach across spaces.
+        // Phrases, n-grams, negations and patterns reach across spaces.
         let divisible = self.ngrams == 1
-            && self.phrases.is_empty()
+            && self.reach() == 0
+            && self.negated_stops.is_empty()
+            && self.social.is_none()
             && !matches!(self.splitter, Splitter::Pattern(_));
         std::iter::from_fn(move || {
             let beyond = doc.as_bytes().get(PIECE..).filter(|_| divisible);
@@ -233,31 +303,59 @@ impl Analyzer {
     #[inline]
     fn in_pieces(&self, doc: &str, mut work: impl FnMut(&mut Scratch)) {
         self.with_scratch(|scratch| {
-            for piece in self.pieces(doc) {
+            let mut visible = self.take_visible(doc, scratch);
+            let text = visible.as_mut().map_or(doc, |visible| visible.read(doc, false).0);
+            for piece in self.pieces(text) {
                 self.find_words(piece, scratch);
                 work(scratch);
+            }
+            if let Some(visible) = visible {
+                scratch.visible = visible;
             }
         });
     }
 
+    /// The buffer for the visible text of `doc`, if that is not all of it.
+    #[inline]
+    fn take_visible(&self, doc: &str, scratch: &mut Scratch) -> Option<Visible> {
+        (self.reads_html && html::has_markup(doc)).then(|| std::mem::take(&mut scratch.visible))
+    }
+
+    /// Gives `work` the visible text of `doc`, and the way from a place in that to one in `doc`.
+    #[inline]
+    fn with_placed_text<T>(
+        &self,
+        doc: &str,
+        work: impl FnOnce(&str, &dyn Fn(Range<usize>) -> Range<usize>, &mut Scratch) -> T,
+    ) -> T {
+        self.with_scratch(|scratch| {
+            let Some(mut visible) = self.take_visible(doc, scratch) else {
+                return work(doc, &|place| place, scratch);
+            };
+            let (text, shifts) = visible.read(doc, true);
+            let result = work(text, &|place| shifts.place(doc, place), scratch);
+            scratch.visible = visible;
+            result
+        })
+    }
+
     #[inline]
     fn find_words(&self, text: &str, scratch: &mut Scratch) {
-        scratch.folded.set(text, self.folding);
-        self.split(scratch);
-        self.drop_accented_stops(text, scratch);
+        scratch.texts.folded.set(text, self.folding);
+        self.split(text, scratch);
+        self.leave_kept(scratch);
     }
 
     #[inline]
-    fn drop_accented_stops(&self, source: &str, Scratch { folded, words, .. }: &mut Scratch) {
-        if !self.accented_stops.is_empty() {
-            words.retain(self.accented_stops.keeps(source, folded, self.folding));
-        }
-    }
-
-    fn split(&self, Scratch { folded, words, segmenter, phrases, .. }: &mut Scratch) {
-        self.splitter.split(folded, segmenter, words);
-        if !self.phrases.is_empty() {
-            self.phrases.join(folded.text(), folded.padded().as_bytes(), words, phrases);
+    fn leave_kept(&self, Scratch { words, kept, .. }: &mut Scratch) {
+        if !self.is_plain && self.sifts() {
+            // Many words are stop words, so a branch here would be a guess.
+            let mut count = 0;
+            for (number, &stays) in kept.iter().enumerate() {
+                words[count] = words[number];
+                count += usize::from(stays);
+            }
+            words.truncate(count);
         }
     }
 
@@ -278,9 +376,19 @@ impl Analyzer {
         }
     }
 
+    /// Whether an n-gram may bridge this gap between two words.
+    #[inline(always)]
+    fn is_no_break(&self, gap: &[u8]) -> bool {
+        match gap {
+            [b' '] => true,
+            _ if !self.folding.style.revised => gap.iter().all(is_ascii_space),
+            _ => is_mere_space(gap.strip_prefix(POSSESSIVE).unwrap_or(gap)),
+        }
+    }
+
     #[inline]
     fn walk(&self, scratch: &mut Scratch, mut sink: impl FnMut(Token)) {
-        let Scratch { folded, words, memo, grams, .. } = scratch;
+        let Scratch { texts: Texts { folded, .. }, words, memo, grams, .. } = scratch;
         self.walk_parts(folded, words, memo, grams, |_, token| sink(token));
     }
 
@@ -302,9 +410,9 @@ impl Analyzer {
             |number, term| {
                 let (spelling, place) = (self.word(folded, words[number]), range(words[number]));
                 let follows = next.replace(number + 1) == Some(number)
-                    && padded[range(words[number - 1]).end..place.start]
-                        .iter()
-                        .all(|byte| matches!(byte, b' ' | b'\t'..=b'\r'));
+                    && padded
+                        .get(range(words[number - 1]).end..place.start)
+                        .is_some_and(|gap| self.is_no_break(gap));
                 let token =
                     Token { term: term.cut(self.longest_term), spelling, place, words: 1, follows };
                 let mut sink = |token: Token| sink(number, token);
@@ -326,7 +434,8 @@ impl Analyzer {
 impl Footprint for Scratch {
     #[inline]
     fn bytes(&self) -> usize {
-        self.folded.bytes() + self.words.bytes() + self.memo.bytes()
+        let rewriting = self.visible.bytes() + self.edits.bytes() + self.readings.bytes();
+        self.texts.bytes() + self.words.bytes() + self.memo.bytes() + rewriting
     }
 }
 
@@ -337,8 +446,14 @@ impl Footprint for Analyzer {
             Splitter::Pattern(regex) => regex.memory_usage(),
             _ => 0,
         };
-        let lists =
-            self.phrases.bytes() + self.accented_stops.bytes() + self.lexicon.rules.memory();
-        self.spec.len() + lists + pattern
+        let lists = self.phrases.bytes()
+            + self.stop_phrases.bytes()
+            + self.accented_stops.bytes()
+            + self.negated_stops.bytes()
+            + self.social.as_ref().map_or(0, Social::bytes)
+            + self.replacements.memory()
+            + self.lexicon.rules.memory();
+        // One that reads HTML may come to hold a twin.
+        (self.spec.len() + lists + pattern) * if self.reads_html { 2 } else { 1 }
     }
 }

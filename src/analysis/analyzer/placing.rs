@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use super::{Analyzer, Scratch};
+use super::{Analyzer, Scratch, Texts};
 use crate::analysis::splitter::Splitter;
-use crate::analysis::{PIECE, range};
+use crate::analysis::{PIECE, is_dictionary_script, is_mere_space, range};
 use crate::interrupt;
 use crate::terms::Term;
 
@@ -34,44 +34,56 @@ impl Analyzer {
         first_word: usize,
         mut sink: impl FnMut(Placed),
     ) -> usize {
-        self.with_scratch(|scratch| {
-            let (stretch, length) = self.split_stretch(&doc[start..], scratch);
-            let Scratch { folded, words, memo, grams, .. } = scratch;
+        let rest = &doc[start..];
+        self.with_placed_text(rest, |text, locate, scratch| {
+            // No place in markup is safe to start from, nor any under a pattern, which may look behind.
+            let is_divisible =
+                std::ptr::eq(text, rest) && !matches!(self.splitter, Splitter::Pattern(_));
+            let (stretch, length) = self.split_stretch(text, is_divisible, scratch);
+            let Scratch { texts: Texts { folded, .. }, words, kept, memo, grams, .. } = scratch;
             for (step, &span) in words.iter().enumerate() {
                 interrupt::check_every(step);
-                let place = folded.place(stretch, range(span));
+                let place = locate(folded.place(stretch, range(span)));
                 sink(Placed::Word(start + place.start..start + place.end));
             }
-            let mut keeps = self.accented_stops.keeps(stretch, folded, self.folding);
             self.walk_parts(folded, words, memo, grams, |number, token| {
-                if token.words == 1 && (self.accented_stops.is_empty() || keeps(&words[number])) {
+                if token.words == 1 && (!self.sifts() || kept[number]) {
                     sink(Placed::Term(first_word + number, token.term));
                 }
             });
-            start + length
+            if is_divisible { start + length } else { doc.len() }
         })
     }
 
     /// Leaves the first words of `text` in `scratch`. Returns the stretch that was folded, and how
     /// many of its bytes are done with.
-    fn split_stretch<'a>(&self, text: &'a str, scratch: &mut Scratch) -> (&'a str, usize) {
-        // A pattern may look behind its match, so no place is safe to start from.
-        let is_divisible = !matches!(self.splitter, Splitter::Pattern(_));
+    fn split_stretch<'a>(
+        &self,
+        text: &'a str,
+        is_divisible: bool,
+        scratch: &mut Scratch,
+    ) -> (&'a str, usize) {
         let mut size = if is_divisible { STRETCH } else { text.len() };
         loop {
             interrupt::check();
             let stretch = &text[..text.floor_char_boundary(size)];
-            scratch.folded.set(stretch, self.folding);
-            self.split(scratch);
+            scratch.texts.folded.set(stretch, self.folding);
+            self.split(stretch, scratch);
             if stretch.len() == text.len() {
                 return (stretch, text.len());
             }
-            let Scratch { folded, words, .. } = &mut *scratch;
-            let sure = folded.text().len().saturating_sub(LOOKAHEAD + self.phrases.longest);
+            let Scratch { texts: Texts { folded, .. }, words, .. } = &mut *scratch;
+            let sure = folded.text().len().saturating_sub(LOOKAHEAD + self.reach());
             let place = |word: usize| folded.place(stretch, range(words[word]));
             let stands_apart = |&word: &usize| {
-                (words[word - 1][1] as usize..=sure).contains(&(words[word][0] as usize - 1))
+                let gap = words[word - 1][1] as usize..words[word][0] as usize;
+                gap.start < gap.end
+                    && gap.end <= sure + 1
                     && place(word - 1).end < place(word).start
+                    && self.may_start_after(
+                        &folded.text()[range(words[word - 1])],
+                        &folded.text()[gap],
+                    )
             };
             if let Some(next) = (1..words.len()).rev().find(stands_apart) {
                 let length = place(next).start;
@@ -80,5 +92,16 @@ impl Analyzer {
             }
             size *= 4;
         }
+    }
+
+    /// Whether what follows `word` and `gap` is read the same without them.
+    fn may_start_after(&self, word: &str, gap: &str) -> bool {
+        // Negations, chains of Vietnamese syllables and chat look across a space.
+        let looks_back = self.syllables.is_some() || self.social.is_some() || self.sifts();
+        let is_clause_end = !is_mere_space(gap.as_bytes()) || word.ends_with(is_dictionary_script);
+        // Without a space, what stands before a word may belong to it, as "#" and "l'" do.
+        let is_clear = gap.ends_with(|c: char| !c.is_ascii_graphic());
+        !self.folding.style.revised
+            || is_clear && (!looks_back || is_clause_end && !self.negated_stops.negates(word))
     }
 }

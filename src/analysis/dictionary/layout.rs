@@ -1,8 +1,8 @@
-//! The two tables that the build script writes and the segmenter reads in place.
+//! The tables that the build script writes and the segmenter reads in place.
 //!
 //! Letters: one little-endian [`Letter`] for each code point below U+10000.
 //!
-//! Trie: a double array of [`Node`]s holding the words of every script. The edge labelled `l` out of
+//! Trie: a double array of [`Node`]s holding a list of words. The edge labelled `l` out of
 //! the state with base `b` is the node at `b + l`, if that node's label is `l`. No two states share a
 //! base, and base 0 is the state with no edges. Node 0 holds the root's base.
 

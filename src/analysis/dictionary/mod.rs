@@ -2,7 +2,7 @@
 //!
 //! A run is read as its cheapest sequence of dictionary words and unknown stretches, cut only between
 //! clusters. Words are short, so one pass from left to right finds that sequence in linear time.
-//! `build/` makes the tables from ICU4X's dictionaries; `layout` describes them.
+//! `build/` makes the tables from word lists; `layout` describes them.
 
 mod layout;
 #[cfg(test)]
@@ -10,15 +10,21 @@ mod tests;
 
 use std::ops::Range;
 
-pub use layout::Script;
-use layout::{CLOSES, FOLLOWS, LEADS, Letter, Node, SCRIPT_SHIFT, SPELLS, STRETCHES};
+use layout::{CLOSES, FOLLOWS, LEADS, Letter, SCRIPT_SHIFT, SPELLS, STRETCHES};
+pub use layout::{NO_WORD, Node, Script};
 
-/// Keeps a table's entries from straddling cache lines.
-#[repr(align(8))]
-struct Aligned<T: ?Sized>(T);
+use super::trie::{Trie, built};
 
-static LETTERS: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/letters")));
-static TRIE: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/trie")));
+/// Which list Thai is cut by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ThaiWords {
+    /// That of the first analysis revision.
+    First,
+    /// Few compounds, as the parts search better.
+    Short,
+    /// Compounds too, for reading.
+    Whole,
+}
 
 // Costs, on the scale of `Node::cost`.
 const UNKNOWN_WORD: u32 = 130;
@@ -28,6 +34,8 @@ const UNKNOWN_LETTER: u32 = 20;
 const REPEAT: u32 = 50;
 /// A reading that costs this much more than one that has got further is given up.
 const BEAM: u32 = 60;
+/// The same for words that are costed by their counts, which make a leading reading surer.
+const NARROW_BEAM: u32 = 10;
 
 /// The script of a letter or mark, if its words are found by dictionary.
 #[inline]
@@ -42,8 +50,13 @@ pub fn script(c: char) -> Option<Script> {
 }
 
 #[inline]
+fn letters() -> &'static [[u8; 4]] {
+    built!("letters").as_chunks().0
+}
+
+#[inline]
 fn letter(c: char) -> Letter {
-    match (LETTERS.0.as_chunks().0.get(c as usize), c) {
+    match (letters().get(c as usize), c) {
         (Some(&bytes), _) => Letter::from_le_bytes(bytes),
         // Historic kana, and the two planes of rare Han characters.
         (None, '\u{1B000}'..='\u{1B16F}' | '\u{20000}'..='\u{3FFFD}') => {
@@ -54,9 +67,26 @@ fn letter(c: char) -> Letter {
 }
 
 #[inline]
-fn node(at: usize) -> Option<Node> {
-    let bits = u64::from_le_bytes(*TRIE.0.as_chunks().0.get(at)?);
-    Some(Node { base: bits as u32, label: (bits >> 32) as u16, cost: (bits >> 48) as u16 })
+fn opens_triple(byte: u8) -> bool {
+    byte & 0xf0 == 0xe0
+}
+
+/// [`letter`], for a character of three bytes.
+#[inline]
+fn letter_of([first, second, third]: [u8; 3]) -> Letter {
+    let code = usize::from(first & 0xf) << 12
+        | usize::from(second & 0x3f) << 6
+        | usize::from(third & 0x3f);
+    Letter::from_le_bytes(letters()[code])
+}
+
+/// The bytes at the start of `text` that are letters of `script`, three bytes each.
+#[inline]
+pub fn plain_opening(script: Script, text: &[u8]) -> usize {
+    let is_letter = |&&triple: &&[u8; 3]| {
+        opens_triple(triple[0]) && (letter_of(triple) >> SCRIPT_SHIFT) as u8 == script as u8
+    };
+    3 * text.as_chunks().0.iter().take_while(is_letter).count()
 }
 
 /// The last step of a reading, packed so that the cheaper of two is the lesser: the reading's cost,
@@ -109,7 +139,13 @@ impl Segmenter {
     ///
     /// `run` is at most 64 kB of NFC letters of `script`, and marks. The words cover it, except for
     /// marks with no letter before them and the repeats of a stretched letter.
-    pub fn split(&mut self, script: Script, run: &str, mut word: impl FnMut(Range<usize>)) {
+    pub fn split(
+        &mut self,
+        script: Script,
+        thai: ThaiWords,
+        run: &str,
+        mut word: impl FnMut(Range<usize>),
+    ) {
         debug_assert!(
             run.chars().all(|c| self::script(c) == Some(script) || letter(c) & FOLLOWS != 0)
         );
@@ -117,7 +153,12 @@ impl Segmenter {
         let Some(&first) = self.cuts.first() else {
             return;
         };
-        self.find_best();
+        let (words, beam) = match (script, thai) {
+            (Script::Thai, ThaiWords::Short) => (built!("short_thai_words"), NARROW_BEAM),
+            (Script::Thai, ThaiWords::Whole) => (built!("whole_thai_words"), NARROW_BEAM),
+            _ => (built!("words"), BEAM),
+        };
+        self.find_best(Trie::new(words), beam);
 
         // The steps lead backwards: `cuts` is free to stack their ends.
         self.cuts.clear();
@@ -137,9 +178,17 @@ impl Segmenter {
     fn find_clusters(&mut self, run: &str) {
         self.letters.clear();
         self.offsets.clear();
-        for (offset, c) in run.char_indices() {
-            self.letters.push(letter(c));
-            self.offsets.push(offset as u32);
+        // Nearly every run has only characters of three bytes, which need no general decoding.
+        let (triples, rest) = run.as_bytes().as_chunks::<3>();
+        if rest.is_empty() && triples.iter().fold(true, |all, triple| all & opens_triple(triple[0]))
+        {
+            self.letters.extend(triples.iter().map(|&triple| letter_of(triple)));
+            self.offsets.extend((0..triples.len() as u32).map(|at| 3 * at));
+        } else {
+            for (offset, c) in run.char_indices() {
+                self.letters.push(letter(c));
+                self.offsets.push(offset as u32);
+            }
         }
         self.offsets.push(run.len() as u32);
 
@@ -163,14 +212,14 @@ impl Segmenter {
         self.cuts.truncate(count);
     }
 
-    fn find_best(&mut self) {
+    fn find_best(&mut self, trie: Trie, beam: u32) {
         let letters = &self.letters[..];
         self.best.clear();
         self.best.resize(letters.len() + 1, Step::UNREACHED);
         let best = &mut self.best[..];
         best[self.cuts[0] as usize] = Step::word(0, 0);
 
-        let root = node(0).map_or(0, |node| node.base);
+        let root = trie.root();
         // The cheapest reading that ends here in an unknown stretch.
         let mut unknown = Step::UNREACHED;
         // The end of the word that reaches furthest.
@@ -199,22 +248,19 @@ impl Segmenter {
                 }
             }
 
-            if furthest > at && cost > best[furthest].cost() + BEAM {
+            if furthest > at && cost > best[furthest].cost() + beam {
                 continue;
             }
             let mut base = root;
-            let mut end = at;
-            for (&letter, slot) in letters[at..].iter().zip(&mut best[at + 1..]) {
-                let label = letter as u16;
-                match node(base as usize + usize::from(label)) {
-                    Some(node) if node.label == label => {
-                        end += 1;
-                        *slot = Step::word(cost + u32::from(node.cost), at).min(*slot);
-                        furthest = furthest.max(if node.cost == layout::NO_WORD { 0 } else { end });
-                        base = node.base;
-                    }
-                    _ => break,
-                }
+            for (end, (&letter, slot)) in
+                (at + 1..).zip(letters[at..].iter().zip(&mut best[at + 1..]))
+            {
+                let Some(node) = trie.follow(base, letter as u16) else {
+                    break;
+                };
+                *slot = Step::word(cost + u32::from(node.cost), at).min(*slot);
+                furthest = furthest.max(if node.cost == NO_WORD { 0 } else { end });
+                base = node.base;
             }
         }
         best[letters.len()] = best[letters.len()].min(unknown);

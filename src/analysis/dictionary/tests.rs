@@ -7,7 +7,7 @@ use super::*;
 fn words(run: &str) -> Vec<&str> {
     let script = run.chars().find_map(script).expect("a run has a letter");
     let mut words = Vec::new();
-    Segmenter::default().split(script, run, |word| words.push(&run[word]));
+    Segmenter::default().split(script, ThaiWords::Short, run, |word| words.push(&run[word]));
     words
 }
 
@@ -97,7 +97,7 @@ proptest! {
     ) {
         let script = run.chars().find_map(script).unwrap();
         let mut ranges = Vec::new();
-        Segmenter::default().split(script, &run, |word| ranges.push(word));
+        Segmenter::default().split(script, ThaiWords::Whole, &run, |word| ranges.push(word));
 
         let only_repeats = |from: usize, to: usize| {
             run[from..to].chars().all(|c| run[..from].ends_with(c))

@@ -11,8 +11,14 @@ pub fn is_available() -> bool {
 }
 
 #[target_feature(enable = "avx2,bmi1,popcnt")]
-pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
-    split_with(|block| classify(block), list, padded, range, words, left);
+pub fn split(
+    padded: &[u8],
+    range: Range<usize>,
+    underscores: bool,
+    words: &mut Vec<Span>,
+    left: &mut Leftovers,
+) {
+    split_with(|block| classify(block), list, padded, range, underscores, words, left);
 }
 
 #[inline]
@@ -41,5 +47,6 @@ fn classify(block: &[u8; 64]) -> Masks {
         apostrophe: mask!(v => is(v, b'\'')),
         dot: mask!(v => is(v, b'.')),
         comma: mask!(v => _mm256_or_si256(is(v, b','), is(v, b';'))),
+        sign: mask!(v => _mm256_or_si256(is(v, b'+'), is(v, b'#'))),
     }
 }

@@ -11,12 +11,19 @@ pub fn is_available() -> bool {
 }
 
 #[target_feature(enable = "avx512bw,avx512vbmi2,popcnt")]
-pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
+pub fn split(
+    padded: &[u8],
+    range: Range<usize>,
+    underscores: bool,
+    words: &mut Vec<Span>,
+    left: &mut Leftovers,
+) {
     split_with(
         |block| classify(block),
         |bits, base, out| list(bits, base, out),
         padded,
         range,
+        underscores,
         words,
         left,
     );
@@ -45,6 +52,7 @@ fn classify(block: &[u8; 64]) -> Masks {
         apostrophe: is(b'\''),
         dot: is(b'.'),
         comma: is(b',') | is(b';'),
+        sign: is(b'+') | is(b'#'),
     }
 }
 

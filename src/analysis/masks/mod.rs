@@ -23,6 +23,8 @@ struct Masks {
     dot: u64,
     /// `,` and `;`.
     comma: u64,
+    /// `+` and `#`.
+    sign: u64,
 }
 
 /// What the caller must still see to.
@@ -32,20 +34,46 @@ pub struct Leftovers {
     pub dotted: bool,
     /// A word starts with `_`, and may have nothing else.
     pub underscored: bool,
+    /// A word has an apostrophe between letters.
+    pub apostrophe: bool,
+    /// A number has a comma in it.
+    pub comma_in_number: bool,
+    pub dot_in_number: bool,
+    /// `+` or `#` follows a letter.
+    pub signed: bool,
 }
 
-/// Appends the words of `padded[range]`. At least 65 bytes must follow the range.
+impl Leftovers {
+    /// For words that were found some other way.
+    pub const ALL: Self = Self {
+        dotted: true,
+        underscored: true,
+        apostrophe: true,
+        comma_in_number: true,
+        dot_in_number: true,
+        signed: true,
+    };
+}
+
+/// Appends the words of `padded[range]`. At least 65 bytes must follow the range. Unless
+/// `underscores` join, they part words.
 #[inline]
-pub fn split(padded: &[u8], range: Range<usize>, words: &mut Vec<Span>, left: &mut Leftovers) {
+pub fn split(
+    padded: &[u8],
+    range: Range<usize>,
+    underscores: bool,
+    words: &mut Vec<Span>,
+    left: &mut Leftovers,
+) {
     #[cfg(target_arch = "x86_64")]
     if avx512::is_available() {
         // SAFETY: the processor has the features that the function is compiled for.
-        return unsafe { avx512::split(padded, range, words, left) };
+        return unsafe { avx512::split(padded, range, underscores, words, left) };
     } else if avx2::is_available() {
         // SAFETY: the processor has the features that the function is compiled for.
-        return unsafe { avx2::split(padded, range, words, left) };
+        return unsafe { avx2::split(padded, range, underscores, words, left) };
     }
-    split_with(classify, list, padded, range, words, left);
+    split_with(classify, list, padded, range, underscores, words, left);
 }
 
 #[inline(always)]
@@ -54,6 +82,7 @@ fn split_with(
     list: impl Fn(u64, u32, &mut [u32; 64]),
     padded: &[u8],
     range: Range<usize>,
+    underscores: bool,
     words: &mut Vec<Span>,
     left: &mut Leftovers,
 ) {
@@ -61,6 +90,7 @@ fn split_with(
     let mut edges = [0u32; 128 + 64];
     let mut count = 0;
     let (mut letter_carry, mut digit_carry, mut word_carry) = (0, 0, 0);
+    let joining = if underscores { u64::MAX } else { 0 };
     let mut at = range.start;
     while at <= range.end {
         let block: &[u8; 65] = padded[at..].first_chunk().expect("the text is padded");
@@ -79,11 +109,15 @@ fn split_with(
         let in_digits = between(digit, digit_carry, next.is_ascii_digit());
         let word = letter
             | digit
-            | masks.underscore & valid
+            | masks.underscore & valid & joining
             | masks.apostrophe & in_letters
             | (masks.apostrophe | masks.dot | masks.comma) & in_digits;
         let changes = word ^ (word << 1 | word_carry);
         left.dotted |= masks.dot & in_letters != 0;
+        left.apostrophe |= masks.apostrophe & in_letters != 0;
+        left.comma_in_number |= masks.comma & in_digits != 0;
+        left.dot_in_number |= masks.dot & in_digits != 0;
+        left.signed |= masks.sign & (letter << 1 | letter_carry) != 0;
         left.underscored |= masks.underscore & word & changes != 0;
         (letter_carry, digit_carry, word_carry) = (letter >> 63, digit >> 63, word >> 63);
 
@@ -135,6 +169,7 @@ fn classify(block: &[u8; 64]) -> Masks {
         apostrophe: mask(block, |byte| byte == b'\''),
         dot: mask(block, |byte| byte == b'.'),
         comma: mask(block, |byte| (byte == b',') | (byte == b';')),
+        sign: mask(block, |byte| (byte == b'+') | (byte == b'#')),
     }
 }
 
@@ -148,18 +183,18 @@ mod tests {
         #![proptest_config(crate::testing::seeded(300))]
 
         #[test]
-        fn every_processor_finds_the_same_words(text in "[aZ19_'.,;@\\[`{é /:]{0,700}") {
+        fn every_processor_finds_the_same_words(text in "[aZ19_'.,;@\\[`{é /:]{0,700}", underscores: bool) {
             let padded = format!("{text}{:65}", "");
             let (mut chosen, mut portable) = (Vec::new(), Vec::new());
             let left = &mut Leftovers::default();
-            split(padded.as_bytes(), 0..text.len(), &mut chosen, left);
-            split_with(classify, list, padded.as_bytes(), 0..text.len(), &mut portable, left);
+            split(padded.as_bytes(), 0..text.len(), underscores, &mut chosen, left);
+            split_with(classify, list, padded.as_bytes(), 0..text.len(), underscores, &mut portable, left);
             prop_assert_eq!(&chosen, &portable);
             #[cfg(target_arch = "x86_64")]
             if avx2::is_available() {
                 chosen.clear();
                 // SAFETY: the processor has the features that the function is compiled for.
-                unsafe { avx2::split(padded.as_bytes(), 0..text.len(), &mut chosen, left) };
+                unsafe { avx2::split(padded.as_bytes(), 0..text.len(), underscores, &mut chosen, left) };
                 prop_assert_eq!(chosen, portable);
             }
         }

@@ -1,32 +1,31 @@
 //! The index access method: `crate::index` inside PostgreSQL.
 
+mod analyzer;
 mod partitions;
 
 use std::ffi::CStr;
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode::{ERRCODE_DISK_FULL, ERRCODE_SUCCESSFUL_COMPLETION};
-use pgrx::pg_sys::BLCKSZ;
 
 use super::index::{Index, label_for};
 use super::sys::buffers::{Buffers, Writer, pace_vacuum};
 use super::sys::documents::Visit;
-use super::sys::error::{Report, or_raise};
+use super::sys::error::Report;
 use super::sys::heap::Heap;
 use super::sys::method::{self, Cleaned, Method};
+use super::sys::options::AnalyzerOptions;
 use super::sys::parameter::{Internal, Seal};
 use super::sys::paths::{Costs, IndexPath};
 use super::sys::planner::Root;
 use super::sys::relation::IndexRelation;
 use super::sys::scratch::Scratch;
 use super::sys::{commit, settings};
-use super::{analyzers, planner, scan};
+use super::{planner, scan};
 use crate::analysis::Analyzer;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::index::{self, Builder, Inserter, Row, Tid};
 
-/// Options are part of the index's row in `pg_class`, which must fit a page with its other columns.
-const LONGEST_ANALYZER: usize = BLCKSZ as usize - 392;
 /// With fewer pages to check than this, a query does not need VACUUM to be quick.
 const FEW_PAGES: usize = 1000;
 /// About as many entries as one page of the index lists.
@@ -44,17 +43,13 @@ impl Method for Tfidf {
 
     const PHASES: &[&CStr] = &[c"reading documents", c"writing postings"];
 
-    fn check_analyzer(analyzer: &str, stored_length: usize) {
-        if stored_length > LONGEST_ANALYZER {
-            let limit = format!("{LONGEST_ANALYZER} bytes, as it must fit in a catalog row");
-            Report::from(Error::too_large("analyzer of an index", limit)).raise();
-        }
-        or_raise(analyzers::analyzer(analyzer));
+    fn check_analyzer(options: &AnalyzerOptions) {
+        analyzer::check(options);
     }
 
     fn build(index: IndexRelation, pages: &Buffers, read: impl FnOnce(Visit)) {
         let (index, memory) = (Index(index), settings::maintenance_memory());
-        let analyzer = or_raise(analyzers::analyzer(&index.analyzer_option().unwrap_or_default()));
+        let analyzer = analyzer::for_build(&index.analyzer_options().unwrap_or_default());
         Scratch::with(|scratch| {
             let mut builder =
                 Builder::new(pages, scratch, settings::random(), &label_for(&analyzer), memory);

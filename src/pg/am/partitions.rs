@@ -6,24 +6,24 @@
 use pgrx::PgSqlErrorCode::ERRCODE_WARNING;
 use pgrx::pg_sys::Oid;
 
-use crate::pg::analyzers;
+use super::analyzer;
 use crate::pg::sys::catalog;
 use crate::pg::sys::error::Report;
+use crate::pg::sys::options::AnalyzerOptions;
 use crate::pg::sys::relation::Relation;
 
-/// The index's name, and the spec of the analyzer in its options.
-fn describe(index: Relation) -> Option<(String, String)> {
-    Some((index.name(), analyzers::analyzer(&index.analyzer_option()?).ok()?.spec().to_owned()))
+fn describe(index: Relation) -> Option<(String, AnalyzerOptions)> {
+    Some((index.name(), index.analyzer_options()?))
 }
 
 /// For an index that the committing transaction has made or changed.
 pub fn review(index: Oid) {
     let partition = |index: Relation| index.is_partition().then(|| describe(index))?;
     if catalog::is_our_index(index)
-        && let Some((child, its_spec)) = Relation::try_with(index, partition).flatten()
-        && let Some((parent, spec)) =
+        && let Some((child, its_options)) = Relation::try_with(index, partition).flatten()
+        && let Some((parent, options)) =
             Relation::try_with(catalog::parent_of(index), describe).flatten()
-        && its_spec != spec
+        && analyzer::are_same(&its_options, &options) == Some(false)
     {
         Report::new(
             ERRCODE_WARNING,

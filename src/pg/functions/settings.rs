@@ -6,7 +6,7 @@ use crate::analysis::{self, AnalyzerSettings};
 use crate::error::Result;
 use crate::pg::analyzers;
 use crate::pg::sys::call::Call;
-use crate::pg::sys::parameter::{Text, TextArray};
+use crate::pg::sys::parameter::{Jsonb, Text, TextArray};
 use crate::pg::sys::text;
 use crate::pg::sys::value::{Kept, Made};
 use crate::scoring::WeightingSettings;
@@ -17,43 +17,33 @@ struct Texts<'a> {
     stopwords: TextArray<'a>,
     words: TextArray<'a>,
     pattern: Text<'a>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Switches {
-    stem: Option<String>,
-    ngrams: Option<i64>,
-    char_ngrams: Option<i64>,
-    lowercase: Option<bool>,
-    unaccent: Option<bool>,
+    more_stopwords: TextArray<'a>,
+    replace: Jsonb<'a>,
 }
 
 /// The last result, so that a long list that comes with every row is read only once.
 #[derive(Default)]
 struct LastAnalyzer {
-    texts: [Watch; 4],
-    json: Derived<([u64; 4], Switches), Kept>,
+    texts: [Watch; 6],
+    json: Derived<([u64; 6], AnalyzerSettings), Kept>,
 }
 
-fn make_analyzer(call: &Call, texts: Texts, switches: Switches) -> Result<Made> {
+/// `switches` has the other arguments.
+fn make_analyzer(call: &Call, texts: Texts, switches: AnalyzerSettings) -> Result<Made> {
     call.with_state(|last: &mut LastAnalyzer| {
-        let Texts { preset, stopwords, words, pattern } = texts;
-        let arguments = [*preset, *stopwords, *words, *pattern];
+        let Texts { preset, stopwords, words, pattern, more_stopwords, replace } = texts;
+        let arguments = [*preset, *stopwords, *words, *pattern, *more_stopwords, *replace];
         let generations = std::array::from_fn(|at| last.texts[at].generation(arguments[at]));
         let json = last.json.get((generations, switches.clone()), || {
-            let Switches { stem, ngrams, char_ngrams, lowercase, unaccent } = switches;
             let list =
                 |array: TextArray| array.get().map(|texts| texts.map(str::to_owned).collect());
             let changes = AnalyzerSettings {
-                stem,
                 stopwords: list(stopwords),
                 words: list(words),
-                ngrams,
-                char_ngrams,
                 pattern: pattern.get().map(str::to_owned),
-                lowercase,
-                unaccent,
-                ..AnalyzerSettings::default()
+                more_stopwords: list(more_stopwords),
+                replace: replace.get().as_deref().map(analysis::replacements).transpose()?,
+                ..switches
             };
             let settings = AnalyzerSettings::parse(preset.get().unwrap_or(analyzers::DEFAULT))?;
             Ok(Kept::new(&text::to_server(settings.with(changes).to_json()?.as_bytes())))
@@ -74,10 +64,31 @@ sql_functions!(
         pattern: Text,
         lowercase: Option<bool>,
         unaccent: Option<bool>,
+        html: Option<bool>,
+        social: Option<bool>,
+        numbers: Option<bool>,
+        more_stopwords: TextArray,
+        replace: Jsonb,
+        revision: Option<i64>,
     ) -> Result<Made> {
         let stem = stem.get().map(str::to_owned);
-        let switches = Switches { stem, ngrams, char_ngrams, lowercase, unaccent };
-        make_analyzer(call, Texts { preset, stopwords, words, pattern }, switches)
+        let switches = AnalyzerSettings {
+            stem,
+            ngrams,
+            char_ngrams,
+            lowercase,
+            unaccent,
+            html,
+            social,
+            numbers,
+            revision,
+            ..Default::default()
+        };
+        make_analyzer(
+            call,
+            Texts { preset, stopwords, words, pattern, more_stopwords, replace },
+            switches,
+        )
     }
 
     fn tfidf_analyzer_stem_flag(
@@ -91,10 +102,31 @@ sql_functions!(
         pattern: Text,
         lowercase: Option<bool>,
         unaccent: Option<bool>,
+        html: Option<bool>,
+        social: Option<bool>,
+        numbers: Option<bool>,
+        more_stopwords: TextArray,
+        replace: Jsonb,
+        revision: Option<i64>,
     ) -> Result<Made> {
         let stem = stem.map(|stem| stem.to_string());
-        let switches = Switches { stem, ngrams, char_ngrams, lowercase, unaccent };
-        make_analyzer(call, Texts { preset, stopwords, words, pattern }, switches)
+        let switches = AnalyzerSettings {
+            stem,
+            ngrams,
+            char_ngrams,
+            lowercase,
+            unaccent,
+            html,
+            social,
+            numbers,
+            revision,
+            ..Default::default()
+        };
+        make_analyzer(
+            call,
+            Texts { preset, stopwords, words, pattern, more_stopwords, replace },
+            switches,
+        )
     }
 
     fn tfidf_weighting(

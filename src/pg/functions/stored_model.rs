@@ -173,7 +173,9 @@ impl<'a> StoredRef<'a> {
     }
 
     pub fn spec(self) -> String {
-        String::from_utf8_lossy(&self.read(self.opened.header.spec())).into_owned()
+        let header = &self.opened.header;
+        model::full_spec(header.revision, &String::from_utf8_lossy(&self.read(header.spec())))
+            .into_owned()
     }
 
     /// `None` if the model was made from arrays. A model of no documents takes any text.

@@ -23,7 +23,7 @@ use super::sys::error::Report;
 use super::sys::expression::Tree;
 use super::sys::relation::{File, IndexRelation, Relation};
 use super::sys::{catalog, pause};
-use crate::analysis::{Analyzer, REVISION};
+use crate::analysis::{Analyzer, spec};
 use crate::budget::Shelf;
 use crate::index::{self, Columns, Entries, Error, Format, Info, View};
 use crate::model::Frequencies;
@@ -47,7 +47,7 @@ impl<'a> std::ops::Deref for Index<'a> {
 struct Built {
     id: u64,
     format: Format,
-    /// The length and hash of the analyzer's spec. `None` under another analysis revision.
+    /// The length and hash of the analyzer's spec. `None` under an unknown analysis revision.
     spec: Option<(usize, u128)>,
 }
 
@@ -67,7 +67,8 @@ pub fn with_columns<T>(work: impl FnOnce(&Columns) -> T) -> T {
 }
 
 pub fn label_for(analyzer: &Analyzer) -> Vec<u8> {
-    [&REVISION.to_le_bytes(), analyzer.spec().as_bytes()].concat()
+    let (revision, stored) = spec::to_stored(analyzer.spec());
+    [&revision.to_le_bytes(), stored.as_bytes()].concat()
 }
 
 impl Index<'_> {
@@ -110,12 +111,13 @@ impl Index<'_> {
             && other.predicate().equals(self.predicate())
     }
 
-    /// `None` if it was built under another analysis revision.
+    /// `None` if it was built under an unknown analysis revision.
     fn spec(self) -> Option<String> {
         let label = self.retrying(|| index::label(&self.pages()));
-        label
-            .strip_prefix(&REVISION.to_le_bytes())
-            .map(|spec| String::from_utf8_lossy(spec).into_owned())
+        let (revision, stored) = label.split_first_chunk()?;
+        let revision = u16::from_le_bytes(*revision);
+        spec::is_known_revision(revision.into())
+            .then(|| spec::from_stored(revision, &String::from_utf8_lossy(stored)).into_owned())
     }
 
     fn built(self) -> Built {
@@ -142,7 +144,7 @@ impl Index<'_> {
             .is_some_and(|(length, hash)| length == wanted.len() && hash == analyzers::hash(wanted))
     }
 
-    /// The analyzer that it was built with. `None` if that was under another analysis revision.
+    /// The analyzer that it was built with. `None` if that was under an unknown analysis revision.
     pub fn analyzer(self) -> Option<Rc<Analyzer>> {
         let (_, hash) = self.built().spec?;
         let analyzer =

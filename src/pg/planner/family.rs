@@ -3,6 +3,7 @@
 
 use pgrx::pg_sys::{self, Oid};
 
+use super::mismatch;
 use super::wanted::Wanted;
 use crate::pg::index::Index;
 use crate::pg::sys::expression::{self, Node, Tree, Var};
@@ -99,7 +100,7 @@ impl Purpose {
             })
         };
         let doc = replace(self.doc, own_column).simplified().bare();
-        Index::find_on(table, |index| {
+        let covers = |index: Index| {
             let is_on_doc = match index.column() {
                 0 => index
                     .expressions()
@@ -107,12 +108,17 @@ impl Purpose {
                     .is_some_and(|expression| expression.bare().equals(doc)),
                 column => doc.cast::<Var>().is_some_and(|doc| doc.varattno() == column),
             };
-            is_on_doc
-                && table.is_populated()
-                && index.is_readable()
-                && index.predicate().is_empty()
-                && self.analyzer.may_be_in(index)
-                && (!self.needs_model || index.format().holds_a_model())
-        })
+            is_on_doc && table.is_populated() && index.is_readable() && index.predicate().is_empty()
+        };
+        let matches = |index: Index| covers(index) && self.analyzer.may_be_in(index);
+        let suffices = |index: Index| !self.needs_model || index.format().holds_a_model();
+        let found = Index::find_on(table, |index| matches(index) && suffices(index));
+        if found.is_none() {
+            let other = || {
+                Index::find_on(table, covers).filter(|_| Index::find_on(table, matches).is_none())
+            };
+            mismatch::tell(&self.analyzer, other);
+        }
+        found
     }
 }

@@ -4,12 +4,14 @@
 //! They use `schema` to recognise and call our functions, `variation` to tell what an expression
 //! depends on, `wanted` to tell a call's analyzer, `family` to find the indexes of a corpus,
 //! `subsets` to narrow one, `included` to test included columns, and `arithmetic` to see through that.
+//! `mismatch` tells the user of an index with another analyzer.
 
 mod aggregates;
 mod arithmetic;
 mod corpus;
 mod family;
 mod included;
+mod mismatch;
 mod paths;
 mod schema;
 mod subsets;

@@ -62,7 +62,7 @@ impl Wanted {
             return Self::of_model(root, schema, selected);
         }
         if let Some(bytes) = model.constant_bytes() {
-            return match Model::open(bytes).map(|model| model.spec()) {
+            return match Model::open(bytes).as_ref().map(Model::spec) {
                 Ok("") => Self::Unknown,
                 Ok(ARRAY_SPEC) | Err(_) => Self::None,
                 Ok(spec) => Self::parse(spec),

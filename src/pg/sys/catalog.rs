@@ -1,11 +1,13 @@
 //! Look-ups in the catalogs. What they allocate is in the current memory context.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, AclResult, Datum, Oid, SysCacheIdentifier as Cache};
 
+use super::expression::Node;
 use super::handle::{Field, Name, ids};
+use super::text;
 
 routines! {
     pub fn namespace_of_function = get_func_namespace(function: Oid) -> Oid;
@@ -29,6 +31,7 @@ routines! {
 }
 
 unbound! {
+    fn SplitIdentifierString(raw: *mut c_char, separator: c_char, names: *mut *mut pg_sys::List) -> bool;
     fn find_all_inheritors(parent: Oid, lock: pg_sys::LOCKMODE, counts: *mut *mut pg_sys::List) -> *mut pg_sys::List;
     fn has_subclass(table: Oid) -> bool;
     fn get_partition_parent(partition: Oid, even_if_detached: bool) -> Oid;
@@ -85,6 +88,65 @@ pub fn function(namespace: Oid, name: &CStr, types: &[Oid]) -> Option<Oid> {
         let keys = [name.as_ptr().into(), types.into(), namespace.into()];
         look_up(Cache::PROCNAMEARGSNSP, pg_sys::Anum_pg_proc_oid, keys)
     }
+}
+
+/// The parts of a name such as `schema."Name"`, in the server's encoding. None if it is no name.
+pub fn split_name(name: &str) -> Vec<CString> {
+    let mut raw = [&text::to_server(name.as_bytes())[..], &[0]].concat();
+    let mut names = null_mut();
+    // SAFETY: the string ends in a NUL. The list's cells point at strings within it.
+    unsafe {
+        if !SplitIdentifierString(raw.as_mut_ptr().cast(), b'.' as c_char, &mut names)
+            || names.is_null()
+        {
+            return Vec::new();
+        }
+        let cells = std::slice::from_raw_parts((*names).elements, (*names).length as usize);
+        cells.iter().map(|cell| CStr::from_ptr(cell.ptr_value.cast()).to_owned()).collect()
+    }
+}
+
+/// A schema, or an error if there is none that the current user may use.
+pub fn usable_namespace(name: &CStr) -> Oid {
+    // SAFETY: a look-up by name.
+    unsafe { pg!(LookupExplicitNamespace(name.as_ptr(), false)) }
+}
+
+/// Whether it is an ordinary function that returns no set.
+pub fn gives_one_value(function: Oid) -> bool {
+    // SAFETY: look-ups by OID.
+    unsafe {
+        pg!(get_func_prokind(function)) as u8 == pg_sys::PROKIND_FUNCTION
+            && !pg!(get_func_retset(function))
+    }
+}
+
+/// Calls a function that has no arguments and returns one `text`, if the current user may.
+pub fn call_for_text(function: Oid) -> Option<String> {
+    use pg_sys::{CoercionForm::COERCE_EXPLICIT_CALL, DEFAULT_COLLATION_OID, TEXTOID};
+    assert!(result_type(function) == TEXTOID && gives_one_value(function));
+    // SAFETY: the expression has the function's type, and the executor checks the privilege. The
+    // result is a constant in the current context. A build at commit has no snapshot of its own.
+    let result: Node = unsafe {
+        let needs_snapshot = !pg!(ActiveSnapshotSet());
+        if needs_snapshot {
+            pg!(PushActiveSnapshot(pg!(GetTransactionSnapshot())));
+        }
+        let call = pg!(makeFuncExpr(
+            function,
+            TEXTOID,
+            null_mut(),
+            DEFAULT_COLLATION_OID,
+            Oid::INVALID,
+            COERCE_EXPLICIT_CALL
+        ));
+        let result = pg!(evaluate_expr(call.cast(), TEXTOID, -1, DEFAULT_COLLATION_OID));
+        if needs_snapshot {
+            pg!(PopActiveSnapshot());
+        }
+        Field::read(result)
+    };
+    result.constant_text().map(str::to_owned)
 }
 
 pub fn operator(namespace: Oid, name: &CStr, [left, right]: [Oid; 2]) -> Option<Oid> {

@@ -16,7 +16,7 @@ use super::paths::{Costs, IndexPath};
 use super::planner::Root;
 use super::relation::{IndexRelation, Relation};
 use super::scan::{self, Scanner};
-use super::{ffi, memory, options, text};
+use super::{ffi, memory, options};
 use crate::index::{Row, Tid};
 
 /// An index of one `text` column and any included ones, which can filter by one operator.
@@ -29,7 +29,7 @@ pub trait Method {
     const PHASES: &[&CStr];
 
     /// Raises an error if an index cannot have this analyzer.
-    fn check_analyzer(analyzer: &str, stored_length: usize);
+    fn check_analyzer(options: &options::AnalyzerOptions);
     /// Writes an index of the documents that `read` gives.
     fn build(index: IndexRelation, pages: &Buffers, read: impl FnOnce(Visit));
     /// Follows the build of an index that will be used.
@@ -269,15 +269,16 @@ unsafe extern "C-unwind" fn parse_options<M: Method>(
     options: Datum,
     validate: bool,
 ) -> *mut pg_sys::bytea {
-    unsafe extern "C-unwind" fn check<M: Method>(analyzer: *const c_char) {
-        // SAFETY: PostgreSQL passes the option's text.
-        unsafe {
-            let analyzer = CStr::from_ptr(analyzer).to_bytes();
-            ffi::entry(|| M::check_analyzer(text::from_server(analyzer), analyzer.len()));
-        }
+    // SAFETY: these are PostgreSQL's arguments, and `analyzer` gets what `parse` made.
+    unsafe {
+        ffi::entry(|| {
+            let parsed = options::parse(options, validate);
+            if validate {
+                M::check_analyzer(&options::analyzer(parsed));
+            }
+            parsed
+        })
     }
-    // SAFETY: these are PostgreSQL's arguments.
-    unsafe { ffi::entry(|| options::parse(options, validate.then_some(check::<M>))) }
 }
 
 /// An operator class needs no support function. It only has to be for `text`.

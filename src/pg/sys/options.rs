@@ -1,4 +1,4 @@
-//! `WITH (analyzer = …, exact = …)`.
+//! `WITH (analyzer = …, analyzer_function = …, exact = …)`.
 
 use std::ffi::{CStr, c_char};
 use std::mem::offset_of;
@@ -7,38 +7,51 @@ use pgrx::pg_sys::{self, Datum};
 
 use super::text;
 
-const DEFAULT_ANALYZER: &CStr = c"standard";
+/// Those that say which analyzer the index's next build takes.
+#[derive(Default)]
+pub struct AnalyzerOptions {
+    pub analyzer: Option<String>,
+    pub function: Option<String>,
+}
 
-/// A varlena, which the analyzer's text follows.
+/// A varlena, which the texts follow.
 #[repr(C)]
 struct Options {
     header: i32,
-    /// Where that text starts.
+    /// Where each text starts, or 0 if it is not set.
     analyzer: i32,
+    function: i32,
     exact: bool,
 }
 
-/// With `check`, it refuses unknown options, and has the analyzer checked.
+/// With `validate`, it refuses unknown options.
 ///
 /// # Safety
 /// `options` is what PostgreSQL gives `amoptions`.
-pub(super) unsafe fn parse(
-    options: Datum,
-    check: pg_sys::validate_string_relopt,
-) -> *mut pg_sys::bytea {
+pub(super) unsafe fn parse(options: Datum, validate: bool) -> *mut pg_sys::bytea {
     let mut known = pg_sys::local_relopts::default();
     // SAFETY: the offsets are those of fields of the right types, and the names are static.
     unsafe {
         pg!(init_local_reloptions(&mut known, size_of::<Options>()));
-        pg!(add_local_string_reloption(
-            &mut known,
-            c"analyzer".as_ptr(),
-            c"How documents are cut into terms".as_ptr(),
-            DEFAULT_ANALYZER.as_ptr(),
-            check,
-            None,
-            offset_of!(Options, analyzer) as i32,
-        ));
+        for (name, purpose, offset) in [
+            (c"analyzer", c"How documents are cut into terms", offset_of!(Options, analyzer)),
+            (
+                c"analyzer_function",
+                c"A function that returns the analyzer",
+                offset_of!(Options, function),
+            ),
+        ] {
+            let (name, purpose, unset) = (name.as_ptr(), purpose.as_ptr(), std::ptr::null());
+            pg!(add_local_string_reloption(
+                &mut known,
+                name,
+                purpose,
+                unset,
+                None,
+                None,
+                offset as i32
+            ));
+        }
         pg!(add_local_bool_reloption(
             &mut known,
             c"exact".as_ptr(),
@@ -46,22 +59,25 @@ pub(super) unsafe fn parse(
             true,
             offset_of!(Options, exact) as i32,
         ));
-        pg!(build_local_reloptions(&mut known, options, check.is_some())).cast()
+        pg!(build_local_reloptions(&mut known, options, validate)).cast()
     }
 }
 
-/// The analyzer for the index's next build.
-///
 /// # Safety
-/// `index` is an open index of ours.
-pub(super) unsafe fn analyzer(index: pg_sys::Relation) -> String {
-    // SAFETY: the relation cache holds what `parse` made, if there are any options.
-    let value = unsafe {
-        let options = (*index).rd_options.cast::<Options>();
-        let text = |known: &Options| options.cast::<c_char>().add(known.analyzer as usize);
-        options.as_ref().map_or(DEFAULT_ANALYZER, |known| CStr::from_ptr(text(known)))
-    };
-    text::from_name(value)
+/// `options` is what [`parse`] made, or NULL.
+pub(super) unsafe fn analyzer(options: *const pg_sys::bytea) -> AnalyzerOptions {
+    // SAFETY: the caller's promise. An offset that is set leads to a string within the options.
+    unsafe {
+        let text = |at: i32| {
+            (at > 0)
+                .then(|| text::from_name(CStr::from_ptr(options.cast::<c_char>().add(at as usize))))
+        };
+        let read = |known: &Options| AnalyzerOptions {
+            analyzer: text(known.analyzer),
+            function: text(known.function),
+        };
+        options.cast::<Options>().as_ref().map(read).unwrap_or_default()
+    }
 }
 
 /// # Safety

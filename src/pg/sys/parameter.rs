@@ -125,6 +125,7 @@ variable_length! {
     /// `regclass[]`, as a plan makes it: of one dimension and with no NULLs.
     RelationArray;
     Bytea;
+    Jsonb;
     /// `tfidf_model`.
     StoredModel;
     /// `tfidf_vector`.
@@ -151,6 +152,18 @@ impl<'a> TextArray<'a> {
     pub fn get(self) -> Option<impl Iterator<Item = &'a str>> {
         // SAFETY: it is a `text[]`, which outlives the call.
         self.0.call.datum(self.0.position).map(|datum| unsafe { text::elements(datum) })
+    }
+}
+
+impl Jsonb<'_> {
+    /// Its text form.
+    pub fn get(self) -> Option<String> {
+        let datum = self.0.call.datum(self.0.position)?;
+        // SAFETY: it is a `jsonb`, whose output function returns a string in the current context.
+        let json = unsafe {
+            CStr::from_ptr(pg!(OidOutputFunctionCall(pg_sys::F_JSONB_OUT.into(), datum)))
+        };
+        Some(text::from_name(json))
     }
 }
 

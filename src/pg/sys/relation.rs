@@ -207,9 +207,9 @@ impl Relation<'_> {
     }
 
     /// The analyzer that an index of ours, partitioned or not, would be built with now.
-    pub fn analyzer_option(self) -> Option<String> {
+    pub fn analyzer_options(self) -> Option<options::AnalyzerOptions> {
         // SAFETY: it is an open index of ours.
-        self.is_ours().then(|| unsafe { options::analyzer(self.0) })
+        self.is_ours().then(|| unsafe { options::analyzer((*self.0).rd_options) })
     }
 
     fn is_ours(self) -> bool {

@@ -6,10 +6,10 @@
 
 use pgrx::pg_sys::{BoolExprType, BoolTestType};
 
-use super::super::arithmetic;
 use super::super::schema::{ALL_TERMS, CONTAINS, SCORE, SCORING_TERMS, Schema};
 use super::super::variation::is_subplan;
 use super::super::wanted::Wanted;
+use super::super::{arithmetic, mismatch};
 use crate::pg::sys::expression::{self, BoolExpr, BooleanTest, Node, OpExpr, Tree};
 use crate::pg::sys::ffi::check_depth;
 use crate::pg::sys::handle::{List, list};
@@ -149,9 +149,12 @@ impl<'a> Translator<'a> {
         let Search { conditions, is_whole } = Search::recognize(self.schema, original)?;
         let operation = |[doc, condition]: [Node; 2]| {
             let wanted = Wanted::of_condition(self.root, self.schema, condition);
-            self.indexes
-                .iter()
-                .find(|&&index| index.is_on(doc) && wanted.may_be_in_planned(index))?;
+            let on_doc = || self.indexes.iter().copied().filter(|index| index.is_on(doc));
+            if !on_doc().any(|index| wanted.may_be_in_planned(index)) {
+                let is_usable = |index: &PlannedIndex| index.indpred().is_empty() || index.predOK();
+                mismatch::tell(&wanted, || on_doc().find(is_usable).map(|index| index.indexoid()));
+                return None;
+            }
             Some(expression::operation(self.schema.matches_operator(), doc, condition))
         };
         let operations: List<Node> =
