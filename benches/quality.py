@@ -34,7 +34,8 @@ def spans(texts: list[str], segmentations: Iterable[list[str]]) -> set[tuple[int
     """Where each word lies among its text's letters and digits, however it was folded."""
 
     def letters(text: str) -> str:
-        return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.replace("แ", "เเ")).casefold()))
+        folded = unicodedata.normalize("NFKD", text.replace("แ", "เเ")).casefold()
+        return "".join(str(unicodedata.decimal(c, c)) for c in folded if c.isalnum())
 
     found = set()
     for number, (text, words) in enumerate(zip(map(letters, texts), segmentations, strict=True)):
@@ -53,9 +54,9 @@ def segmentation(bench: Bench) -> Iterator[Result]:
     thai = peers.pythainlp_words()
     vietnamese = "tfidf_analyzer('vietnamese', stopwords => '{}')"
     cases: list[tuple[str, str, str, Callable[[str], list[str]], int | None]] = [
-        ("seg_th_tud", "'standard'", "PyThaiNLP", thai, 83),
-        ("seg_th_wisesight", "'standard'", "PyThaiNLP", thai, 80),
-        ("seg_vi_vtb", vietnamese, "syllables", str.split, 85),
+        ("seg_th_tud", "'standard'", "PyThaiNLP", thai, 85),
+        ("seg_th_wisesight", "'standard'", "PyThaiNLP", thai, 84),
+        ("seg_vi_vtb", vietnamese, "syllables", str.split, 94),
         ("seg_zh_gsd", "'standard'", "characters", list, None),
     ]
     for name, analyzer, peer, segment, target in cases:
@@ -67,11 +68,13 @@ def segmentation(bench: Bench) -> Iterator[Result]:
         yield Result(f"word F1, `{name}`", ours, "", peer, theirs, "value", at_least=target)
 
 
-def classifier_scores(bench: Bench, name: str, column: str) -> tuple[float, float]:
+def classifier_scores(
+    bench: Bench, name: str, column: str, analyzer: str = "standard"
+) -> tuple[float, float]:
     """Five-fold macro-F1 with our vectors and with TfidfVectorizer's, both fitted on the training folds."""
     texts, labels = data_set_bodies(name), [row[column] for row in data_set(name)]
     table = bench.load_texts(name, texts)
-    model = f"(SELECT tfidf_agg(body) FROM {table} WHERE id - 1 IN (SELECT unnest(%s::int[])))"
+    model = f"(SELECT tfidf_agg(body, '{analyzer}') FROM {table} WHERE id - 1 IN (SELECT unnest(%s::int[])))"
     export = f"SELECT '0 ' || tfidf_libsvm(tfidf_vector(body, {model}, 'sublinear')) FROM {table} ORDER BY id"
 
     def score(vectors: Any, train: list[int], test: list[int]) -> float:
@@ -95,6 +98,9 @@ def classifiers(bench: Bench) -> Iterator[Result]:
         ours, theirs = classifier_scores(bench, name, column)
         work = f"linear SVM macro-F1, `{name}`"
         yield Result(work, ours, "", "TfidfVectorizer", theirs, "difference", at_least=margin)
+        if name == "th_wisesight":
+            whole, _ = classifier_scores(bench, name, column, "thai")
+            yield Result(f"{work}, `thai`", whole, "", "`standard`", ours, "difference", at_least=0)
 
 
 def ndcg(rankings: list[tuple[Any, ...]], judgements: list[dict[str, str]]) -> float:
