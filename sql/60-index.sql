@@ -27,7 +27,7 @@ COMMENT ON FUNCTION tfidf_internal_scoring_terms(text, tfidf_model, text) IS
 
 CREATE FUNCTION tfidf_internal_matches(doc text, condition bytea)
 RETURNS boolean
-AS 'MODULE_PATHNAME', 'tfidf_internal_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 50;
+AS 'MODULE_PATHNAME', 'tfidf_internal_matches' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 50;
 COMMENT ON FUNCTION tfidf_internal_matches(text, bytea) IS
     'internal: whether a document meets an index condition';
 

@@ -69,6 +69,10 @@ pub enum Error {
     BadEntries {
         cause: String,
     },
+    /// A field that makes no document.
+    BadField {
+        cause: String,
+    },
     /// A setting of a window function differs between the rows of a partition.
     VariesInPartition {
         name: &'static str,

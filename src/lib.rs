@@ -7,6 +7,7 @@ pub mod budget;
 pub mod error;
 pub mod index;
 pub mod interrupt;
+mod least;
 pub mod mining;
 pub mod model;
 #[cfg(feature = "pg")]

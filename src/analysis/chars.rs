@@ -168,6 +168,11 @@ pub fn is_letter(c: char) -> bool {
     is_in(c, GeneralCategoryGroup::Letter)
 }
 
+/// Whether `c` is a letter, a digit or a mark on one.
+pub fn is_in_word(c: char) -> bool {
+    Info::of(c).is_alphanumeric() || is_in(c, GeneralCategoryGroup::Mark)
+}
+
 // These stand in for the methods of `char`, whose tables change with the compiler.
 
 pub fn is_numeric(c: char) -> bool {

@@ -7,6 +7,7 @@ mod canonical;
 mod chars;
 mod dictionary;
 mod edits;
+pub mod fields;
 mod fold;
 mod grams;
 mod html;
@@ -25,6 +26,7 @@ mod quick;
 mod refine;
 mod settings;
 mod shifts;
+mod skeleton;
 mod social;
 pub mod spec;
 mod splitter;
@@ -37,13 +39,16 @@ mod writing_tests;
 
 use std::ops::Range;
 
-pub use analyzer::{Analyzer, Placed, Token};
+pub use analyzer::{
+    Analyzer, Gap, MOST_PARTS, Place, Placed, Read, Token, Typed, Word, letter_meets_digit,
+};
 pub use canonical::stand_ins;
-pub use chars::{is_emoji, is_letter, is_space};
+pub use chars::{is_emoji, is_in_word, is_letter, is_space};
 pub use links::links;
 pub use lists::{negations, stopwords, thai_particles};
 pub use phrases::is_dictionary_script;
 pub use settings::{AnalyzerSettings, digest, replacements};
+pub use skeleton::{Leniency, is_joiner, skeleton};
 
 use crate::interrupt;
 use crate::terms::Term;

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::are_unspaced;
 use crate::analysis::{Analyzer, Placed};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::query::Query;
+use crate::query::search::{Reading, Search};
 
 /// What fits in a PostgreSQL value.
 const MAX_BYTES: usize = (1 << 30) - 8;
@@ -19,6 +22,12 @@ pub struct Markup<'a> {
     pub escape: bool,
 }
 
+#[derive(Clone, Copy)]
+pub enum Sought<'a> {
+    Terms(&'a Query),
+    Search(&'a Search),
+}
+
 /// A word of the document that has one of the query's terms.
 #[derive(Clone, Copy)]
 struct Match {
@@ -26,6 +35,8 @@ struct Match {
     term: u32,
     /// The term's length. With no corpus at hand, a longer term is the best guess at a rarer one.
     weight: u32,
+    /// Whether its mark goes on to the next word.
+    goes_on: bool,
 }
 
 /// The last matches, as many as lie within `max_words` words.
@@ -68,31 +79,51 @@ impl Headlines {
     pub fn make(
         &mut self,
         analyzer: &Analyzer,
-        query: &Query,
+        sought: Sought,
         doc: &str,
         max_words: usize,
         markup: &Markup,
     ) -> Result<&str> {
         let (analyzer, doc) = analyzer.visible(doc);
         let doc = &*doc;
+        // A search's marks are found first, and its n-grams as any query's terms are.
+        let (query, mut marks, slots) = match sought {
+            Sought::Terms(query) => (query, Vec::new().into_iter().peekable(), 0),
+            Sought::Search(search) => (
+                &search.grams,
+                marks_of(search, analyzer, doc).into_iter().peekable(),
+                search.slots.len(),
+            ),
+        };
+        let takes_terms = slots == 0 || !analyzer.keeps_words_whole();
         self.words.clear();
         self.matches.clear();
         self.counts.clear();
-        self.counts.resize(query.len(), 0);
+        self.counts.resize(slots + query.len(), 0);
         (self.forgotten, self.window, self.best) = Default::default();
         let max_words = max_words.min(u32::MAX as usize);
         // A passage reaches this far to both sides of its first match, with a word to spare.
         let reach = max_words + 1;
         let mut rest = 0;
         loop {
+            let known = self.matches.len();
             rest = analyzer.placed_words(doc, rest, self.word_count(), |placed| match placed {
                 Placed::Word(place) => self.words.push(place.start as u32..place.end as u32),
                 Placed::Term(word, term) => {
-                    let found = query.position(term).map(|position| position as u32);
+                    let found =
+                        query.position(term).filter(|_| takes_terms).map(|at| (slots + at) as u32);
                     let (word, weight) = (word as u32, term.len() as u32);
-                    self.matches.extend(found.map(|term| Match { word, term, weight }));
+                    self.matches.extend(found.map(|term| Match {
+                        word,
+                        term,
+                        weight,
+                        goes_on: false,
+                    }));
                 }
             });
+            let read = self.word_count();
+            self.matches.extend(marks.peeking_take_while(|mark| (mark.word as usize) < read));
+            self.matches[known..].sort_by_key(|found| found.word);
             self.slide_window(max_words);
             let is_last = rest == doc.len();
             if !is_last && self.words.len() < 4 * reach {
@@ -222,15 +253,20 @@ impl Headlines {
     fn write(&mut self, doc: &str, words: Range<usize>, markup: &Markup) -> Result<()> {
         let passage = self.passage(doc, &words);
         let shown = self.matches.iter().filter(|found| words.contains(&(found.word as usize)));
-        let place = |found: &Match| self.words[found.word as usize - self.forgotten].clone();
+        let place =
+            |found: &Match| (self.words[found.word as usize - self.forgotten].clone(), *found);
         let mut places = shown.map(place).peekable();
         let (text, mut done) = (&mut self.text, passage.start);
         text.clear();
         let mut add = |part: &str, escape: bool| push(text, part, escape);
-        while let Some(mut place) = places.next() {
-            // Matches that touch, as in Thai, share a mark.
-            while let Some(next) = places.next_if(|next| next.start <= place.end) {
+        while let Some((mut place, first)) = places.next() {
+            // The words of a phrase share a mark, and so do matches that touch, as in Thai.
+            let mut last_word = first.word + u32::from(first.goes_on);
+            while let Some((next, found)) =
+                places.next_if(|(next, found)| next.start <= place.end || found.word <= last_word)
+            {
                 place.end = place.end.max(next.end);
+                last_word = last_word.max(found.word + u32::from(found.goes_on));
             }
             let [start, end] =
                 [place.start, place.end].map(|at| (at as usize).clamp(done, passage.end));
@@ -242,6 +278,16 @@ impl Headlines {
         }
         add(&doc[done..passage.end], markup.escape)
     }
+}
+
+fn marks_of(search: &Search, analyzer: &Analyzer, doc: &str) -> Vec<Match> {
+    let mut reading = Reading::default();
+    reading.read(search, analyzer, doc);
+    let marks = reading.marks(search).into_iter().map(|mark| {
+        let weight = search.slots[mark.slot as usize].term.as_ref().map_or(1, String::len) as u32;
+        Match { word: mark.position - 1, term: mark.slot, weight, goes_on: mark.goes_on }
+    });
+    marks.collect()
 }
 
 fn push(text: &mut String, mut part: &str, escape: bool) -> Result<()> {

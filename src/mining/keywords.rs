@@ -2,9 +2,10 @@
 
 use super::links::Links;
 use super::readable;
-use crate::analysis::{Analyzer, Document};
+use crate::analysis::{Analyzer, Document, fields};
 use crate::budget::Footprint;
 use crate::error::Result;
+use crate::least::keep_least;
 use crate::model::{Found, Statistics};
 use crate::scoring::{Weigher, Weight, Weighting};
 use crate::terms::TermTable;
@@ -111,27 +112,19 @@ fn rank<'a>(
     keys.iter().map(move |key| Weight { weight: f64::from_bits(!(key >> 64) as u64), ..*term(key) })
 }
 
-/// Leaves the `top` least of `items`, in order.
-pub(super) fn keep_least<T, K: Ord>(items: &mut Vec<T>, top: usize, key: impl Fn(&T) -> K) {
-    // Selecting first pays only when it saves a real sort.
-    if items.len() > top.saturating_mul(2).max(32) {
-        items.select_nth_unstable_by_key(top, &key);
-        items.truncate(top);
-    }
-    items.sort_unstable_by_key(key);
-    items.truncate(top);
-}
-
 /// The terms that `doc` has other than as pieces of links, if it has any link.
 fn terms_outside_links(analyzer: &Analyzer, doc: &str) -> Option<TermTable<()>> {
-    let (analyzer, text) = analyzer.visible(doc);
-    let links = Some(Links::of(&text)).filter(|links| !links.is_empty())?;
+    let texts = || fields::texts(doc).map(|(text, _)| analyzer.visible(text));
+    texts().find(|(_, text)| !Links::of(text).is_empty())?;
     let mut terms = TermTable::default();
-    analyzer.tokens(&text, |token| {
-        if !links.touch(&token.place) {
-            terms.entry(token.term);
-        }
-    });
+    for (analyzer, text) in texts() {
+        let links = Links::of(&text);
+        analyzer.tokens(&text, |token| {
+            if !links.touch(&token.place) {
+                terms.entry(token.term);
+            }
+        });
+    }
     Some(terms)
 }
 

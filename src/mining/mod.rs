@@ -13,7 +13,7 @@ mod shortlist;
 mod tests;
 
 pub use distinctive::{Background, Distinctive, distinctive};
-pub use headline::{Headlines, Markup};
+pub use headline::{Headlines, Markup, Sought};
 pub use keyphrases::Keyphrases;
 pub use keywords::Keywords;
 pub use phrases::{Phrase, phrases};

@@ -8,7 +8,10 @@ use crate::testing::seeded;
 fn headline(analyzer: &Analyzer, query: &str, doc: &str, max_words: usize) -> String {
     let markup = Markup { start: "[", stop: "]", escape: false };
     let query = Query::analyze(analyzer, query);
-    Headlines::default().make(analyzer, &query, doc, max_words, &markup).unwrap().to_owned()
+    Headlines::default()
+        .make(analyzer, super::Sought::Terms(&query), doc, max_words, &markup)
+        .unwrap()
+        .to_owned()
 }
 
 /// How many distinct letters of `query`, and how many in all, are among `words`.
@@ -55,7 +58,7 @@ proptest! {
         let mut sorted = items.clone();
         sorted.sort();
         sorted.truncate(top);
-        keywords::keep_least(&mut items, top, |&item| item);
+        crate::least::keep_least(&mut items, top, |&item| item);
         prop_assert_eq!(items, sorted);
     }
 }

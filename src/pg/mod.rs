@@ -5,7 +5,7 @@
 //! | module | job |
 //! |---|---|
 //! | `sys` | safe handles over PostgreSQL, and all the `unsafe` code |
-//! | `wording`, `analyzers` | the core's errors in words, and a connection's analyzers |
+//! | `wording`, `analyzers`, `searches` | the core's errors in words, and a connection's analyzers and searches |
 //! | `index` | an open index, and exact statistics from indexes |
 //! | `functions` | the SQL functions and types |
 //! | `scan` | our scan node, plain index scans, and what plans ask of them |
@@ -24,6 +24,7 @@ mod functions;
 mod index;
 mod planner;
 mod scan;
+mod searches;
 mod wording;
 
 on_load!(install);

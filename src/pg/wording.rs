@@ -63,6 +63,9 @@ fn word(error: Error) -> Report {
                 "model" => {
                     "Count fewer documents in each model, or use an analyzer with fewer n-grams."
                 }
+                "search" => {
+                    "Shorten it. To find the rows that are like a long text, give tfidf that text itself."
+                }
                 "model text" => "Use tfidf_prune, or the binary form.",
                 "dense vector" => "Use tfidf_prune with max_terms, or keep the vector sparse.",
                 _ => "Use a smaller one.",
@@ -86,6 +89,8 @@ fn word(error: Error) -> Report {
                 "vector" => {
                     "A vector looks like {1:0.5,7:1.25}/8. Make it again with tfidf_vector."
                 }
+                "search" => "Make one with tfidf_search(typed).",
+                "document" => "Make one with tfidf_fields(name, value, ...).",
                 "index condition" => {
                     "Only plans use @~. Write tfidf_contains(term, doc), or tfidf(term, doc) > 0."
                 }
@@ -103,7 +108,7 @@ fn word(error: Error) -> Report {
             "cannot combine different analyzers",
             &format!("One is {} and another is {}.", brief(&left), brief(&right)),
             match spec::to_stored(&left).0 == spec::to_stored(&right).0 {
-                true => "Build every model with the same analyzer argument to tfidf_agg.",
+                true => "Give every tfidf_agg, and any tfidf_search, the same analyzer argument.",
                 false => {
                     "To go with a model of release 0.1.0, count with tfidf_analyzer(..., revision => 1)."
                 }
@@ -156,6 +161,12 @@ fn word(error: Error) -> Report {
             &format!("cannot make a vector: {cause}"),
             "",
             "Give each feature once, as tfidf_terms numbers it, with one finite weight.",
+        ),
+        Error::BadField { cause } => wording(
+            INVALID,
+            &format!("invalid field: {cause}"),
+            "",
+            "Give pairs of a name and a value, as in tfidf_fields('title^3', title, 'body', body).",
         ),
         Error::VariesInPartition { name } => wording(
             INVALID,

@@ -5,6 +5,7 @@
 mod condition;
 mod prepared;
 mod scorer;
+pub mod search;
 mod terms;
 mod word;
 

@@ -2,7 +2,7 @@
 
 use super::Query;
 use crate::budget::Footprint;
-use crate::model::Frequencies;
+use crate::model::{Frequencies, Totals};
 use crate::scoring::{Weighting, idf};
 
 /// The weights of a query's distinct terms, in the order of [`Query::terms`].
@@ -16,9 +16,31 @@ pub struct Scorer {
 
 impl Scorer {
     pub fn new(query: &Query, weighting: Weighting, frequencies: &Frequencies) -> Self {
-        let (totals, terms) = (frequencies.totals, frequencies.doc_freqs.iter().enumerate());
-        let terms = terms.map(|(i, &df)| (idf(weighting, totals, df), f64::from(query.repeats(i))));
+        let terms = frequencies.doc_freqs.iter().enumerate();
+        Self::weighted(
+            weighting,
+            frequencies.totals,
+            terms.map(|(at, &df)| (df, query.repeats(at).into())),
+        )
+    }
+
+    /// For terms that each have a df, and count so many times.
+    pub fn weighted(
+        weighting: Weighting,
+        totals: Totals,
+        terms: impl Iterator<Item = (u64, f64)>,
+    ) -> Self {
+        let terms = terms.map(|(df, times)| (idf(weighting, totals, df), times));
         Self { weighting, mean_length: totals.mean_length(), terms: terms.collect() }
+    }
+
+    pub fn term_count(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Whether a term adds anything to a score.
+    pub fn weighs(&self, term: usize) -> bool {
+        self.term_score(term, 1, 1) > 0.0
     }
 
     pub fn idf(&self, term: usize) -> f64 {

@@ -24,7 +24,7 @@ pub struct Query {
 impl Query {
     /// The terms of `text` under an analyzer, or else `text` as one term.
     pub fn new(analyzer: Option<&Analyzer>, text: &str) -> Self {
-        analyzer.map_or_else(|| Self::verbatim(text), |analyzer| Self::analyze(analyzer, text))
+        analyzer.map_or_else(|| Self::of_terms([text]), |analyzer| Self::analyze(analyzer, text))
     }
 
     /// The terms of `text`.
@@ -38,10 +38,10 @@ impl Query {
         Self { few, finders: (terms.len() <= MOST_TO_SEARCH).then(|| finders.collect()), terms }
     }
 
-    /// One term, as written.
-    fn verbatim(term: &str) -> Self {
+    /// Terms as they are written.
+    pub fn of_terms<'a>(given: impl IntoIterator<Item = &'a str>) -> Self {
         let mut terms = TermTable::default();
-        *terms.entry(term.into()) = 1;
+        given.into_iter().for_each(|term| *terms.entry(term.into()) += 1);
         Self { terms, finders: None, few: Vec::new() }
     }
 

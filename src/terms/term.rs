@@ -66,6 +66,24 @@ impl<'a> Term<'a> {
         self
     }
 
+    /// Quicker than comparing bytes, for short terms.
+    #[inline]
+    pub fn equals(self, other: Term) -> bool {
+        self.length == other.length
+            && self.packed().map_or_else(|| *self == *other, |own| Some(own) == other.packed())
+    }
+
+    /// Whether it is short, and has only ASCII letters in lower case. This takes no loop.
+    #[inline]
+    pub fn is_plain_ascii(self) -> bool {
+        const ONES: u128 = u128::MAX / 255;
+        self.packed().is_some_and(|packed| {
+            let tops = MASKS[self.length] & ONES << 7;
+            // Such a letter has its second and third bits set, and not its first.
+            !packed & packed << 1 & packed << 2 & tops == tops
+        })
+    }
+
     /// The term that [`Self::packed`] made `key` from.
     #[inline]
     pub(super) fn unpack(key: &'a [u8; 16]) -> Self {

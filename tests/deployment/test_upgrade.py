@@ -114,7 +114,9 @@ def assert_updated(db):
     assert sum("terms of analysis revision 1" in notice for notice in db.notices) == 1
 
     first = "tfidf_analyzer('english', revision => 1)"
-    assert "Index: stems" in db.plan(f"SELECT id FROM d ORDER BY tfidf('battery', body, {first}) DESC LIMIT 1")
+    assert "Index: stems" in db.plan(
+        f"SELECT id FROM d ORDER BY tfidf('battery', body, {first}) DESC LIMIT 1"
+    )
     both = "SELECT model FROM models WHERE name = 'english' UNION ALL SELECT tfidf_agg('mug'::text, {})"
     merge = f"SELECT tfidf_docs(tfidf_merge(model)) - max(tfidf_docs(model)) FROM ({both}) two"
     assert db.value(merge.format(first)) == 1

@@ -117,7 +117,9 @@ def test_no_listed_phrase_ends_in_a_negation(db, language, complaint, other, neg
     labels = db.column(distinctive, language, other, language, other)
     labels += db.column(f"SELECT phrase FROM tfidf_phrases({model('true')})", language)
     assert any(label.startswith(negation) and label.endswith(wanted[0]) for label in labels)
-    assert not [label for label in labels if (label.endswith(negation) and label != negation) or label == "ครับ"]
+    assert not [
+        label for label in labels if (label.endswith(negation) and label != negation) or label == "ครับ"
+    ]
 
 
 def test_the_recipe_learns_a_name_from_the_corpus(db):

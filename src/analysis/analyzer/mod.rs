@@ -3,6 +3,7 @@
 mod build;
 mod finding;
 mod placing;
+mod reading;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -10,6 +11,7 @@ use std::ops::Range;
 
 use self::finding::Texts;
 pub use self::placing::Placed;
+pub use self::reading::{Gap, MOST_PARTS, Place, Read, Typed, Word, letter_meets_digit};
 use super::accented::AccentedStops;
 use super::dictionary::Segmenter;
 use super::edits::Edits;
@@ -22,7 +24,7 @@ use super::phrases::{self, Phrases};
 use super::social::Social;
 use super::splitter::Splitter;
 use super::syllables::{Readings, Syllables};
-use super::{AnalyzerSettings, PIECE, Span, is_ascii_space, is_mere_space, numbers, range};
+use super::{AnalyzerSettings, PIECE, Span, fields, is_ascii_space, is_mere_space, numbers, range};
 use crate::budget::{Cache, Footprint};
 use crate::error::{Error, Result};
 use crate::interrupt;
@@ -126,7 +128,17 @@ impl Analyzer {
         self.ngrams == 1 && self.char_ngrams.is_none()
     }
 
-    /// Gives each term of `doc`, in order.
+    /// Whether its terms are words, and not runs of their letters.
+    pub fn keeps_words_whole(&self) -> bool {
+        self.char_ngrams.is_none()
+    }
+
+    /// Whether it joins Vietnamese syllables into words.
+    pub fn joins_syllables(&self) -> bool {
+        self.languages.contains(&"vietnamese")
+    }
+
+    /// Gives each term of `doc`, in order. Those of a field come as often as its weight says.
     #[inline]
     pub fn terms(&self, doc: &str, mut sink: impl FnMut(Term)) {
         self.in_pieces(doc, |scratch| {
@@ -238,6 +250,7 @@ impl Analyzer {
         // The look is at the folded text, which must spell the terms as they are.
         let is_verbatim = self.is_word_by_word()
             && self.lexicon.is_identity()
+            && !fields::has_fields(doc.as_bytes())
             && !(self.reads_html || self.social.is_some() || !self.replacements.is_empty());
         let Some(sought) = sought.filter(|_| is_verbatim) else {
             self.terms(doc, sink);
@@ -302,12 +315,26 @@ impl Analyzer {
 
     #[inline]
     fn in_pieces(&self, doc: &str, mut work: impl FnMut(&mut Scratch)) {
+        for (text, weight) in fields::texts(doc) {
+            self.in_pieces_of_text(
+                text,
+                #[inline(always)]
+                |piece, scratch| {
+                    self.find_words(piece, scratch);
+                    (0..weight).for_each(|_| work(scratch));
+                },
+            );
+        }
+    }
+
+    /// Gives `work` each piece of what a reader sees of `text`.
+    #[inline]
+    fn in_pieces_of_text(&self, text: &str, mut work: impl FnMut(&str, &mut Scratch)) {
         self.with_scratch(|scratch| {
-            let mut visible = self.take_visible(doc, scratch);
-            let text = visible.as_mut().map_or(doc, |visible| visible.read(doc, false).0);
+            let mut visible = self.take_visible(text, scratch);
+            let text = visible.as_mut().map_or(text, |visible| visible.read(text, false).0);
             for piece in self.pieces(text) {
-                self.find_words(piece, scratch);
-                work(scratch);
+                work(piece, scratch);
             }
             if let Some(visible) = visible {
                 scratch.visible = visible;
@@ -341,9 +368,15 @@ impl Analyzer {
 
     #[inline]
     fn find_words(&self, text: &str, scratch: &mut Scratch) {
+        self.find_all_words(text, scratch);
+        self.leave_kept(scratch);
+    }
+
+    /// [`Self::find_words`], with those that their surroundings make stop words.
+    #[inline]
+    fn find_all_words(&self, text: &str, scratch: &mut Scratch) {
         scratch.texts.folded.set(text, self.folding);
         self.split(text, scratch);
-        self.leave_kept(scratch);
     }
 
     #[inline]

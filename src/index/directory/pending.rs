@@ -3,8 +3,9 @@
 //! Layout of a page: its id (8 bytes), the bytes in use (2), whether it is sealed (2), a checksum of
 //! the records (4), records. The rest stays zero, which keeps it out of WAL.
 //! A record is a TID (6 bytes), the length and the size of the cells (varints), and the cells: a
-//! varint size, a term, and a count (1 byte). A term takes several cells if its count is over 255.
-//! The keys of spellings and values have cells like terms.
+//! varint size, a term, a count (1 byte) and, from format 2, a varint size and the term's record of
+//! positions. A term takes several cells if its count is over 255, of which the first has the record.
+//! All other keys have cells like terms.
 
 use std::ops::Range;
 
@@ -12,10 +13,11 @@ use memchr::memmem;
 
 use super::meta::{self, Meta, Slot};
 use super::space;
+use crate::index::segment::positions;
 use crate::index::storage::blob::HEADER;
 use crate::index::storage::codec::{self, Codec, checksum, fixed};
 use crate::index::storage::store::{self, Pages, Store, pause};
-use crate::index::{Error, NULL_LENGTH, Result, Tid, ensure};
+use crate::index::{Error, Format, NULL_LENGTH, Result, Tid, ensure};
 use crate::interrupt;
 use crate::terms::{Term, TermTable};
 
@@ -80,20 +82,32 @@ fn push(page: &mut [u8], record: &[u8]) -> Result<bool> {
     Ok(true)
 }
 
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub key: Term<'a>,
+    pub count: u8,
+    pub record: &'a [u8],
+}
+
 /// Encodes an entry as `record`, unless that would not fit a page.
 pub fn encode<'a>(
-    (tid, length, cells): (Tid, u32, impl Iterator<Item = (Term<'a>, u8)>),
+    (tid, length, cells): (Tid, u32, impl Iterator<Item = Cell<'a>>),
+    format: Format,
     page_size: usize,
     record: &mut Vec<u8>,
 ) -> bool {
     record.clear();
-    for (term, count) in cells {
-        if record.len() + term.len() > page_size {
+    for cell in cells {
+        if record.len() + cell.key.len() > page_size {
             return false;
         }
-        term.len().put(record);
-        record.extend_from_slice(&term);
-        record.push(count);
+        cell.key.len().put(record);
+        record.extend_from_slice(&cell.key);
+        record.push(cell.count);
+        if format.holds_a_model() {
+            cell.record.len().put(record);
+            record.extend_from_slice(cell.record);
+        }
     }
     let size = record.len();
     record.extend_from_slice(&tid.0.to_le_bytes()[..6]);
@@ -166,10 +180,11 @@ pub struct Pending {
     /// How many of the bytes came from the newest page.
     tail_size: usize,
     pub entries: Vec<Entry>,
+    format: Format,
 }
 
 impl Pending {
-    pub fn read(pages: &dyn Pages, slots: &[Slot]) -> Result<Self> {
+    pub fn read(pages: &dyn Pages, slots: &[Slot], format: Format) -> Result<Self> {
         let mut bytes = Vec::with_capacity(slots.len() * pages.page_size());
         let mut tail_size = 0;
         for slot in slots.iter().rev() {
@@ -190,7 +205,7 @@ impl Pending {
             codec::take_slice(rest, size)?;
             entries.push(Entry { tid, length, cells: start..start + size });
         }
-        Ok(Self { bytes, tail_size, entries })
+        Ok(Self { bytes, tail_size, entries, format })
     }
 
     pub fn size(&self) -> usize {
@@ -205,15 +220,17 @@ impl Pending {
 
     /// Each of the entry's terms with a part of its count. Only the last part is under 255.
     #[inline]
-    pub fn cells(&self, entry: &Entry) -> impl Iterator<Item = Result<(Term<'_>, u8)>> {
+    pub fn cells<'a>(&'a self, entry: &Entry) -> impl Iterator<Item = Result<Cell<'a>>> {
         let (mut rest, end) = (&self.bytes[entry.cells.clone()], entry.cells.end);
-        let take_cell = move |rest: &mut &[u8]| {
+        let take_cell = move |rest: &mut &'a [u8]| {
             let size = codec::take(rest)?;
             let start = end - rest.len();
             codec::take_slice(rest, size)?;
             let count = codec::take_slice(rest, 1)?[0];
-            ensure(count > 0, MALFORMED)?;
-            Ok((Term::within(&self.bytes, start..start + size), count))
+            let record_size = if self.format.holds_a_model() { codec::take(rest)? } else { 0 };
+            let record = codec::take_slice(rest, record_size)?;
+            ensure(count > 0 && (record.is_empty() || positions::is_record(record)), MALFORMED)?;
+            Ok(Cell { key: Term::within(&self.bytes, start..start + size), count, record })
         };
         std::iter::from_fn(move || (!rest.is_empty()).then(|| take_cell(&mut rest)))
     }
@@ -241,7 +258,7 @@ impl Pending {
         start.extend_from_slice(term);
         for nth in self.candidates(&start) {
             for cell in self.cells(&self.entries[nth]) {
-                let (other, count) = cell?;
+                let Cell { key: other, count, .. } = cell?;
                 if *other == *term {
                     add_cell(&mut postings, nth, count);
                     if count < u8::MAX {
@@ -263,8 +280,8 @@ impl Pending {
             terms.iter().map(|&term| wanted.intern(Term::new(term), Vec::new)).collect();
         for (nth, entry) in self.entries.iter().enumerate() {
             for cell in self.cells(entry) {
-                let (term, count) = cell?;
-                if let Some(id) = wanted.id(term) {
+                let Cell { key, count, .. } = cell?;
+                if let Some(id) = wanted.id(key) {
                     add_cell(wanted.value_mut(id), nth, count);
                 }
             }

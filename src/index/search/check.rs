@@ -3,9 +3,9 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::view::View;
-use crate::analysis::Analyzer;
+use crate::analysis::{Analyzer, Place};
 use crate::index::segment::documents::Tally;
-use crate::index::segment::{Segment, keys};
+use crate::index::segment::{Segment, keys, positions};
 use crate::index::storage::store::Pages;
 use crate::index::{Format, NULL_LENGTH, Result, Row, Tid, ensure};
 
@@ -19,8 +19,9 @@ pub struct Digest {
 impl Digest {
     pub fn of(row: Row, analyzer: &Analyzer, format: Format) -> Self {
         let mut digest = Self::default();
-        keys::of_row(row, analyzer, format, &mut Vec::new(), |key, is_term| {
-            digest.add(hash(&key), is_term, 1)
+        keys::of_row(row, analyzer, format, &mut Default::default(), |key, occurrence| {
+            digest.add(hash(&key), occurrence.is_term, occurrence.count.into());
+            digest.add_places(hash(&key), occurrence.place);
         });
         Self { length: if row.doc.is_some() { digest.length } else { NULL_LENGTH }, ..digest }
     }
@@ -28,6 +29,12 @@ impl Digest {
     fn add(&mut self, hash: u32, is_term: bool, count: u32) {
         self.length = self.length.wrapping_add(if is_term { count } else { 0 });
         self.hash = self.hash.wrapping_add(hash.wrapping_mul(count));
+    }
+
+    fn add_places(&mut self, hash: u32, places: impl IntoIterator<Item = Place>) {
+        for Place { position, follows } in places {
+            self.add(hash.rotate_left(16), false, position << 1 | u32::from(follows));
+        }
     }
 
     /// The digest of an entry whose counts should add up to its recorded `length`.
@@ -58,8 +65,9 @@ impl View {
         for pending in &self.pending.entries {
             let mut digest = Digest::default();
             for cell in self.pending.cells(pending) {
-                let (term, count) = cell?;
-                digest.add(hash(&term), keys::is_term(&term), count.into());
+                let cell = cell?;
+                digest.add(hash(&cell.key), keys::is_term(&cell.key), cell.count.into());
+                digest.add_places(hash(&cell.key), positions::decode(cell.record));
             }
             entry(pending.tid, digest.with_length(pending.length)?);
         }
@@ -114,20 +122,37 @@ fn recount(pages: &dyn Pages, segment: &Segment) -> Result<Vec<Digest>> {
     let mut digests = vec![Digest::default(); segment.entries() as usize];
     let mut distinct_terms = vec![0_u32; digests.len()];
     let (mut terms, mut finder) = (segment.terms(pages), segment.terms(pages));
-    let mut postings = segment.cursor(pages);
+    let (mut postings, mut records) =
+        (segment.cursor(pages), segment.positions(pages, Default::default()));
+    let mut buffers = keys::Buffers::default();
     let mut has_term = terms.seek(b"")?;
     while has_term {
         let (list, hash, is_term) = (terms.list(), hash(terms.term()), keys::is_term(terms.term()));
         let found = finder.find(terms.term())?.map(|list| list.offset);
         ensure(found == Some(list.offset), "a term cannot be looked up")?;
+        if keys::is_alias(terms.term()) {
+            has_term = terms.advance()?;
+            continue;
+        }
+        if let Some(alias) =
+            keys::alias_for(terms.term(), &mut buffers).filter(|_| list.positions > 0)
+        {
+            ensure(finder.find(&alias)?.is_some(), "a spelling cannot be looked up")?;
+        }
         postings.open(list)?;
+        records.open(list);
         postings.verify_bounds()?;
-        let mut occurrences = 0;
+        let (mut occurrences, mut nth, mut outcome) = (0, 0, Ok(()));
         postings.for_each(0, u32::MAX, |doc, count| {
             digests[doc as usize].add(hash, is_term, count);
             distinct_terms[doc as usize] += u32::from(is_term);
-            occurrences += u64::from(count);
+            let record = records.record(nth);
+            outcome = outcome.and(
+                record.map(|it| digests[doc as usize].add_places(hash, positions::decode(it))),
+            );
+            (occurrences, nth) = (occurrences + u64::from(count), nth + 1);
         })?;
+        outcome?;
         ensure(!has_sums || occurrences == list.occurrences, "a term's occurrences are wrong")?;
         has_term = terms.advance()?;
     }

@@ -4,15 +4,15 @@
 //! whose bounds together cannot reach the bar are optional. Only docs with one of the other terms
 //! are candidates, and each optional term is looked up only for those still able to reach the bar.
 //! Where a scope leaves few docs in a window, those are the candidates and every term is looked up.
-//! The few that remain are scored from their integers by [`Scorer::score`].
+//! A term that every match must have leads in their place, if it is rarer than they are.
+//! The few that remain are scored from their integers.
 
 use std::collections::BinaryHeap;
 
 use super::boost::Factors;
+use super::counts::Counts;
 use crate::index::segment::Segment;
-use crate::index::segment::dictionary::List;
 use crate::index::segment::documents::Lengths;
-use crate::index::segment::postings::Postings;
 use crate::index::storage::bits::{self, Bitmap};
 use crate::index::storage::store::Pages;
 use crate::index::{NULL_LENGTH, Result, Tid};
@@ -57,15 +57,28 @@ pub struct Wanted {
     pub after: Option<Key>,
 }
 
-struct Term<'a> {
+pub struct Term<'a> {
     /// The term's place in the scorer.
     at: usize,
-    postings: Postings<'a>,
+    postings: Counts<'a>,
+    /// Of the neighbouring terms that share this, a doc must have one.
+    requirement: Option<usize>,
+    /// Whether in this window it must have this one.
+    is_required: bool,
     /// The most that it adds in this window.
     bound: f64,
     /// Whether the window lies within one of its blocks.
     is_sparse: bool,
 }
+
+impl<'a> Term<'a> {
+    pub fn new(at: usize, postings: Counts<'a>, requirement: Option<usize>) -> Self {
+        Self { at, postings, requirement, is_required: false, bound: 0.0, is_sparse: false }
+    }
+}
+
+/// Gives a doc's score, from its count of each of the scorer's terms and its length.
+pub type Exact<'a> = &'a mut dyn FnMut(u32, &[u32], u32) -> Result<f64>;
 
 /// A term's share of the score by count, at a window's shortest length.
 struct Shares<'a> {
@@ -99,7 +112,7 @@ struct Window {
 
 impl Window {
     fn starting_at(low: u32, end: u32, lengths: &Lengths) -> Self {
-        let shortest = lengths.of(low);
+        let shortest = lengths.of(low).max(1);
         let similar = lengths.below(u64::from(shortest) + u64::from(shortest / 16) + 1);
         Self { low, high: similar.clamp(low + MIN_WINDOW, low + MAX_WINDOW).min(end), shortest }
     }
@@ -150,6 +163,20 @@ fn keep_least<T: Ord>(heap: &mut BinaryHeap<T>, item: T, count: usize) {
     }
 }
 
+/// Marks the terms that alone can meet a requirement in this window, and gives the rarest if there is
+/// one. `None` if some requirement cannot be met.
+fn mark_required(terms: &mut [Term]) -> Option<Option<usize>> {
+    for same in terms.chunk_by_mut(|a, b| a.requirement == b.requirement) {
+        let present = same.iter().filter(|term| term.bound > 0.0).count();
+        if same[0].requirement.is_some() {
+            (present > 0).then_some(())?;
+            same.iter_mut().for_each(|term| term.is_required = present == 1 && term.bound > 0.0);
+        }
+    }
+    let required = (0..terms.len()).filter(|&nth| terms[nth].is_required);
+    Some(required.min_by_key(|&nth| terms[nth].postings.df()))
+}
+
 /// One query's buffers, reused from segment to segment.
 pub struct Search<'a> {
     scorer: &'a Scorer,
@@ -165,29 +192,24 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(scorer: &'a Scorer, scorer_terms: usize, wanted: Wanted) -> Self {
-        let counts = vec![0; scorer_terms];
+    pub fn new(scorer: &'a Scorer, wanted: Wanted) -> Self {
+        let counts = vec![0; scorer.term_count()];
         Self { scorer, wanted, counts, order: Vec::new(), sums: Vec::new(), candidates: Vec::new() }
     }
 
     /// Adds to `keys`, which are no more than are wanted, every entry that may displace one.
-    /// Each of the segment's `lists` comes with its term's place in the scorer.
+    /// No score is higher than the scorer's.
     pub fn run(
         &mut self,
         pages: &dyn Pages,
         part: Part,
-        lists: &[(usize, List)],
+        mut terms: Vec<Term>,
+        exact: Exact,
         keys: &mut Vec<Key>,
     ) -> Result<()> {
         let Part { segment, lengths, factors, .. } = part;
-        let mut terms = Vec::with_capacity(lists.len());
-        for &(at, list) in lists {
-            terms.push(Term {
-                at,
-                postings: segment.postings(pages, list)?,
-                bound: 0.0,
-                is_sparse: false,
-            });
+        if terms.is_empty() {
+            return Ok(());
         }
         let (mut tids, mut liveness) = (segment.tids(pages), segment.liveness(pages));
         let (heap, ranks) = (BinaryHeap::new(), keys.iter().map(|key| key.rank).collect());
@@ -198,7 +220,7 @@ impl<'a> Search<'a> {
             terms.iter_mut().map(|term| term.postings.most(0, u32::MAX).0).collect();
         self.counts.fill(0);
 
-        let (mut low, end) = (lengths.below(1), lengths.below(NULL_LENGTH.into()));
+        let (mut low, end) = (0, lengths.below(NULL_LENGTH.into()));
         let mut shortest = 0;
         while low < end {
             interrupt::check();
@@ -223,7 +245,7 @@ impl<'a> Search<'a> {
                         if term.bound > 0.0 { term.postings.count(doc)? } else { 0 };
                 }
                 let length = lengths.of(doc);
-                let score = self.scorer.score(&self.counts, length);
+                let score = exact(doc, &self.counts, length)?;
                 let rank = rank_of(factors.result(score, doc));
                 let is_new = match self.wanted.after {
                     Some(after) if rank == after.rank => {
@@ -261,6 +283,19 @@ impl<'a> Search<'a> {
             return Ok(());
         }
         let mut optional = self.choose_optional(terms, bar);
+        if terms.iter().any(|term| term.requirement.is_some()) {
+            let Some(lead) = mark_required(terms) else { return Ok(()) };
+            let df = |nth: usize| u64::from(terms[nth].postings.df());
+            let essential: u64 = self.order[optional..].iter().map(|&(nth, _)| df(nth)).sum();
+            if let Some(lead) = lead.filter(|&lead| df(lead) <= essential) {
+                // The rarest of the other required terms are looked up first.
+                let urgency =
+                    |nth: usize| (nth == lead, terms[nth].is_required, terms[nth].bound.to_bits());
+                self.order.sort_unstable_by_key(|&(nth, _)| urgency(nth));
+                self.sum_bounds(terms);
+                optional = self.order.len() - 1;
+            }
+        }
         let Some(&(_, optional_bound)) = self.order.get(optional) else {
             return Ok(());
         };
@@ -289,9 +324,10 @@ impl<'a> Search<'a> {
             let mut kept = 0;
             for at in 0..self.candidates.len() {
                 let (doc, sum) = self.candidates[at];
-                let sum = sum + shares.of(term.postings.count(doc)?);
+                let count = term.postings.count(doc)?;
+                let sum = sum + shares.of(count);
                 self.candidates[kept] = (doc, sum);
-                kept += usize::from(sum + before >= bar);
+                kept += usize::from((sum + before >= bar) & (count >= term.is_required.into()));
             }
             self.candidates.truncate(kept);
         }
@@ -339,12 +375,16 @@ impl<'a> Search<'a> {
             }
         }
         self.order[..optional].sort_unstable_by_key(|&(nth, _)| terms[nth].bound.to_bits());
-        sum = 0.0;
+        self.sum_bounds(terms);
+        optional
+    }
+
+    fn sum_bounds(&mut self, terms: &[Term]) {
+        let mut sum = 0.0;
         for (nth, before) in &mut self.order {
             *before = sum;
             sum += terms[*nth].bound;
         }
-        optional
     }
 
     /// Makes candidates of the docs that get `least` from the terms after the `optional` ones.

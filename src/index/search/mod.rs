@@ -2,7 +2,9 @@
 
 pub mod boost;
 pub mod check;
+mod counts;
 pub mod cursor;
+mod forms;
 pub mod hidden;
 pub mod matching;
 pub mod maxscore;
@@ -10,7 +12,10 @@ pub mod ranking;
 pub mod rows;
 pub mod scope;
 pub mod scores;
+mod searching;
+mod spellings;
 pub mod statistics;
 pub mod values;
 pub mod view;
 mod vocabulary;
+mod words;

@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::boost::{Boost, Factors};
-use super::matching::Match;
 use super::maxscore::{Key, Part, Search, Wanted, rank_of};
 use super::scope::{Filter, Scope};
 use super::scores::Ranker;
@@ -243,10 +242,10 @@ impl Ranking {
             return Ok(());
         }
         let Entries { pages, view, .. } = entries;
-        let (terms, pending) = (view.find(pages, &ranker.terms)?, entries.parts().end - 1);
+        let pending = entries.parts().end - 1;
         let scope = |part: usize| self.scope.as_ref().map(|scope| &scope.0[part]);
         for ((entry, score), doc) in
-            view.pending.entries.iter().zip(ranker.pending_scores(view, &terms)).zip(0..)
+            view.pending.entries.iter().zip(ranker.scores(entries, pending)?).zip(0..)
         {
             if score > 0.0 && scope(pending).is_none_or(|scope| scope.contains(doc)) {
                 let rank = rank_of(self.factors[pending].result(score, doc));
@@ -259,14 +258,9 @@ impl Ranking {
         // The largest comes first, as it likely sets the highest bar for the rest.
         segments.sort_by_key(|(_, segment)| Reverse(segment.entries()));
         let wanted = Wanted { count: self.batch_size, after: self.after };
-        let mut search = Search::new(&ranker.scorer, ranker.scorer_terms, wanted);
+        let mut search = Search::new(ranker.scorer(), wanted);
         for (nth, segment) in segments {
-            let lists = ranker.places.iter().zip(&terms);
-            let lists: Vec<_> =
-                lists.filter_map(|(&at, found)| Some((at, found.lists[nth]?))).collect();
-            if !lists.is_empty()
-                && scope(nth).is_none_or(|scope| scope.has_any_within(0..segment.entries()))
-            {
+            if scope(nth).is_none_or(|scope| scope.has_any_within(0..segment.entries())) {
                 self.trim(keys);
                 let part = Part {
                     segment,
@@ -274,7 +268,7 @@ impl Ranking {
                     scope: scope(nth),
                     factors: &self.factors[nth],
                 };
-                search.run(pages, part, &lists, keys)?;
+                ranker.rank(entries, (nth, part), &mut search, keys)?;
             }
         }
         Ok(())
@@ -289,7 +283,7 @@ impl Ranking {
             }
             let matches = match &matches {
                 Some(matches) => matches,
-                None => matches.insert(entries.with_terms(&ranker.terms, Match::Any)?),
+                None => matches.insert(ranker.matches(entries)?),
             };
             let mut docs = self.docs_of(entries, part);
             docs.combine(&matches.0[part], |wanted, matches| wanted & !matches);

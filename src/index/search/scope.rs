@@ -10,6 +10,7 @@ use super::view::lists_in;
 use crate::index::storage::bits::Bitmap;
 use crate::index::{Result, Row, Tid};
 use crate::interrupt;
+use crate::query::search::Search;
 
 /// Reading one posting of a value costs about as much as passing this many docs' numbers, and
 /// opening its list as much as this many postings.
@@ -25,6 +26,8 @@ pub enum Filter {
     Any(Vec<Filter>),
     /// The terms are distinct. With none, no entry passes.
     Terms(Vec<Vec<u8>>, Match),
+    /// The entries that match; or with the flags, those to whose score a flagged slot adds.
+    Search(Rc<Search>, Option<Vec<bool>>),
     /// A test of an included column.
     Values(u8, Rc<Test>),
     Rows(Rc<Rows>),
@@ -36,7 +39,7 @@ impl Filter {
         match self {
             Self::All(parts) => parts.iter().all(|part| part.admits(tid, row)),
             Self::Any(parts) => parts.iter().any(|part| part.admits(tid, row)),
-            Self::Terms(..) => unreachable!("only an index answers for terms"),
+            Self::Terms(..) | Self::Search(..) => unreachable!("only an index answers for terms"),
             Self::Values(column, test) => {
                 test(&Values::only(row.values[usize::from(*column)].as_deref()))
                     .iter()
@@ -75,7 +78,7 @@ impl Scope {
 }
 
 impl Entries<'_> {
-    fn scope(self, docs: impl FnMut(usize) -> Result<Bitmap>) -> Result<Scope> {
+    pub(super) fn scope(self, docs: impl FnMut(usize) -> Result<Bitmap>) -> Result<Scope> {
         self.parts().map(docs).collect::<Result<_>>().map(Scope)
     }
 
@@ -100,6 +103,7 @@ impl Entries<'_> {
                 },
             ),
             Filter::Terms(terms, mode) => self.with_terms(terms, *mode),
+            Filter::Search(search, weighty) => self.with_search(search, weighty.as_deref()),
             Filter::Values(column, test) => {
                 self.scope(|part| self.with_values(part, *column, &**test))
             }

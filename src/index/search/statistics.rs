@@ -10,9 +10,10 @@ use super::view::{Found, totals_of};
 use crate::index::segment::documents::Tally;
 use crate::index::segment::keys;
 use crate::index::storage::bits::Bitmap;
-use crate::index::{Result, ensure};
+use crate::index::{NULL_LENGTH, Result, ensure};
 use crate::interrupt;
 use crate::model::{Frequencies, Totals};
+use crate::query::search::Search;
 
 pub(super) const UNSOUND: &str = "the totals disagree with the postings";
 
@@ -129,6 +130,30 @@ impl<'a> Visible<'a> {
         Ok(self.among(self.entries.with_terms(terms, Match::All)?)?.count())
     }
 
+    /// How many match `search`, NULLs aside.
+    pub fn count_matches(&mut self, search: &Search) -> Result<u64> {
+        let (entries, mut count) = (self.entries, 0);
+        let scope = self.among(entries.with_search(search, None)?)?;
+        for part in entries.parts() {
+            let is_document =
+                |&doc: &u32| entries.view.pending.entries[doc as usize].length != NULL_LENGTH;
+            count += match entries.segment(part) {
+                Some(_) => scope.0[part]
+                    .count_within(
+                        0..entries.view.lengths(entries.pages, part)?.below(NULL_LENGTH.into()),
+                    )
+                    .into(),
+                None => scope.docs(part, 0).filter(is_document).count() as u64,
+            };
+        }
+        Ok(count)
+    }
+
+    /// Whether the `nth` pending entry is one of these.
+    pub(super) fn has_pending(&self, nth: usize) -> bool {
+        self.pending[nth]
+    }
+
     /// The sum of every term's df. The format must hold a model.
     pub fn postings(&mut self) -> Result<u64> {
         let mut sum = 0;
@@ -159,7 +184,7 @@ impl<'a> Visible<'a> {
             interrupt::check();
             cells.clear();
             for cell in pending.cells(&pending.entries[nth]) {
-                cells.push(cell.map(|(key, count)| (key.bytes(), u64::from(count)))?);
+                cells.push(cell.map(|cell| (cell.key.bytes(), u64::from(cell.count)))?);
             }
             if cells.iter().any(|&(_, count)| count == u64::from(u8::MAX)) {
                 cells.sort_unstable();

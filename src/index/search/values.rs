@@ -154,8 +154,8 @@ impl<'a> Entries<'a> {
             for (doc, entry) in pending.entries.iter().enumerate() {
                 interrupt::check_every(doc);
                 // A record opens with its values.
-                let (key, _) = pending.cells(entry).nth(column.into()).transpose()?.unzip();
-                let value = key.and_then(|key| keys::value_of(column, key.bytes()));
+                let cell = pending.cells(entry).nth(column.into()).transpose()?;
+                let value = cell.and_then(|cell| keys::value_of(column, cell.key.bytes()));
                 ensure(value.is_some(), MISSING)?;
                 held.push((value.flatten(), doc));
             }

@@ -2,12 +2,14 @@
 //! and holds no lock or pin, so any later read may find a page reused and fail with an error
 //! that [`retrying`] excuses.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::values::Column;
+use super::words::Expansion;
 use crate::budget::Footprint;
 use crate::index::directory::meta::{Meta, retrying};
 use crate::index::directory::pending::Pending;
@@ -20,6 +22,9 @@ use crate::model::{Frequencies, Totals};
 
 /// Planning, statistics and the scan each ask for a query's terms, so the last few are kept.
 const KEPT_TERMS: usize = 32;
+/// So is the last query of more, up to this many.
+const KEPT_TOGETHER: usize = 4096;
+const KEPT_EXPANSIONS: usize = 2;
 
 #[derive(Clone)]
 pub struct View {
@@ -31,10 +36,14 @@ pub struct View {
 struct Memo {
     /// Oldest first.
     terms: RefCell<Vec<(Vec<u8>, Rc<Found>)>>,
+    /// By a hash of the terms.
+    many: Cell<Option<(u128, Vec<Rc<Found>>)>>,
     /// By segment.
     lengths: Vec<OnceCell<Lengths>>,
     /// The included columns of the pending entries.
     columns: RefCell<HashMap<u8, Column>>,
+    /// By the identity of their patterns, oldest first.
+    expansions: RefCell<Vec<(u64, Rc<Expansion>)>>,
 }
 
 /// Where a term occurs in a view.
@@ -66,15 +75,17 @@ impl View {
     pub fn take(pages: &dyn Pages) -> Result<Self> {
         retrying(pages, || {
             let meta = Meta::read(pages)?;
-            let pending = Pending::read(pages, &meta.pending)?.into();
+            let pending = Pending::read(pages, &meta.pending, meta.format)?.into();
             let lengths = meta.segments.iter().map(|_| OnceCell::new()).collect();
             Ok(Self {
                 meta: meta.into(),
                 pending,
                 memo: Rc::new(Memo {
                     terms: RefCell::default(),
+                    many: Cell::default(),
                     lengths,
                     columns: RefCell::default(),
+                    expansions: RefCell::default(),
                 }),
             })
         })
@@ -158,7 +169,14 @@ impl View {
         terms: &[impl AsRef<[u8]>],
     ) -> Result<Vec<Rc<Found>>> {
         if terms.len() > KEPT_TERMS {
-            return self.find_many(pages, &terms.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+            let terms: Vec<_> = terms.iter().map(AsRef::as_ref).collect();
+            let identity = terms
+                .iter()
+                .fold(0, |seed, term| xxh3_128_with_seed(term, (seed ^ seed >> 64) as u64));
+            let kept = self.memo.many.take().filter(|kept| kept.0 == identity);
+            let found = kept.map_or_else(|| self.find_many(pages, &terms), |kept| Ok(kept.1))?;
+            self.memo.many.set((terms.len() <= KEPT_TOGETHER).then(|| (identity, found.clone())));
+            return Ok(found);
         }
         terms.iter().map(|term| self.find_one(pages, term.as_ref())).collect()
     }
@@ -213,6 +231,24 @@ impl View {
         Ok(found)
     }
 
+    pub(super) fn remember_expansion(
+        &self,
+        identity: u64,
+        expand: impl FnOnce() -> Result<Expansion>,
+    ) -> Result<Rc<Expansion>> {
+        if let Some((_, kept)) =
+            self.memo.expansions.borrow().iter().find(|kept| kept.0 == identity)
+        {
+            return Ok(Rc::clone(kept));
+        }
+        let (expansion, mut kept) = (Rc::new(expand()?), self.memo.expansions.borrow_mut());
+        if kept.len() == KEPT_EXPANSIONS {
+            kept.remove(0);
+        }
+        kept.push((identity, Rc::clone(&expansion)));
+        Ok(expansion)
+    }
+
     /// Whether both are one view, so that a scope of one is a scope of the other.
     pub fn is(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.memo, &other.memo)
@@ -247,6 +283,8 @@ pub(in crate::index) fn lists_in(nth: usize, terms: &[Rc<Found>]) -> Vec<List> {
 impl Footprint for View {
     #[inline]
     fn bytes(&self) -> usize {
-        self.pending.size() + self.pending.entries.bytes() + self.meta.segments.bytes()
+        let expansions: usize =
+            self.memo.expansions.borrow().iter().map(|kept| kept.1.bytes()).sum();
+        self.pending.size() + self.pending.entries.bytes() + self.meta.segments.bytes() + expansions
     }
 }

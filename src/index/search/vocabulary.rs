@@ -19,9 +19,9 @@ use crate::{error, interrupt};
 const PROBE_COST: usize = 128;
 
 #[derive(Clone, Copy, Default)]
-struct Counts {
-    df: u64,
-    occurrences: u64,
+pub(super) struct Counts {
+    pub df: u64,
+    pub occurrences: u64,
 }
 
 impl Counts {
@@ -33,7 +33,7 @@ impl Counts {
 }
 
 /// A segment with docs that do not count.
-struct Masked<'a> {
+pub(super) struct Masked<'a> {
     postings: Postings<'a>,
     docs: Bitmap,
     /// The first of them: all, if they are so few that any list is worth searching for each.
@@ -42,7 +42,7 @@ struct Masked<'a> {
 
 impl Masked<'_> {
     /// Takes the postings of those docs out of `counts`.
-    fn subtract(&mut self, list: List, counts: &mut Counts) -> Result<()> {
+    pub fn subtract(&mut self, list: List, counts: &mut Counts) -> Result<()> {
         let mut masked = Counts::default();
         self.postings.open(list)?;
         if self.listed.len() * PROBE_COST < list.df as usize {
@@ -109,7 +109,17 @@ impl<A: Allocator> Gatherer<A> {
     }
 }
 
-impl Visible<'_> {
+impl<'a> Visible<'a> {
+    /// The `nth` segment, if some of its docs do not count.
+    pub(super) fn masked(&mut self, nth: usize) -> Result<Option<Masked<'a>>> {
+        let (pages, segment) = (self.entries.pages, &self.entries.view.meta.segments[nth]);
+        Ok(self.left_out(nth)?.map(|docs| Masked {
+            postings: segment.cursor(pages),
+            listed: docs.iter().take(1 + segment.entries() as usize / PROBE_COST).collect(),
+            docs,
+        }))
+    }
+
     /// The model, of every term or `only` of one, unless it is too large for a value. The format
     /// must hold a model, and `spec` be that of the analyzer.
     pub fn model<A: Allocator>(
@@ -154,7 +164,7 @@ impl Visible<'_> {
     ) -> Result<()> {
         let is_wanted = |key: &[u8]| match only {
             Some(term) => key == term || keys::spelling_of(term, key).is_some(),
-            None => !keys::is_value(key),
+            None => keys::is_in_model(key),
         };
         let mut cells = Vec::new();
         self.each_pending(only, |key, count| cells.extend(is_wanted(key).then_some((key, count))))?;
@@ -167,14 +177,8 @@ impl Visible<'_> {
             cells.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, sum(same))).peekable();
 
         let (pages, segments) = (self.entries.pages, &self.entries.view.meta.segments);
-        let mut masked = Vec::with_capacity(segments.len());
-        for (nth, segment) in segments.iter().enumerate() {
-            masked.push(self.left_out(nth)?.map(|docs| Masked {
-                postings: segment.cursor(pages),
-                listed: docs.iter().take(1 + segment.entries() as usize / PROBE_COST).collect(),
-                docs,
-            }));
-        }
+        let mut masked: Vec<_> =
+            (0..segments.len()).map(|nth| self.masked(nth)).collect::<Result<_>>()?;
         let mut terms = Union::new(pages, segments, only.unwrap_or_default())?;
         for step in 0.. {
             interrupt::check_every(step);

@@ -106,7 +106,7 @@ impl Block {
 
     /// The number of postings before `doc`, and whether the next is `doc`'s.
     #[inline(always)]
-    fn rank(&self, doc: u32) -> (usize, bool) {
+    pub fn rank(&self, doc: u32) -> (usize, bool) {
         if !self.is_bitmap {
             let groups = self.docs.as_chunks::<16>().0;
             let group = groups[..7].iter().filter(|group| group[15] < doc).count();

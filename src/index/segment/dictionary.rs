@@ -2,8 +2,8 @@
 //!
 //! Layout of an item: a varint `suffix size << 4 | bytes shared with the term before`, the suffix,
 //! and two varints. In a leaf those are the df and the size of the postings, which lie end to end
-//! from the offset that opens the leaf; from format 2 a third gives the occurrences less the df.
-//! Above, they are the offset and size of the child that
+//! from the offset that opens the leaf; from format 2 a third gives the occurrences less the df, and a
+//! fourth the size of the positions before the postings. Above, they are the offset and size of the child that
 //! ends with the item's term.
 
 use std::ops::Range;
@@ -27,6 +27,8 @@ pub struct List {
     pub occurrences: u64,
     pub offset: u64,
     pub size: u64,
+    /// The size of its positions, which end at `offset`.
+    pub positions: u64,
 }
 
 /// The root node. A dictionary with no terms has height 0.
@@ -53,8 +55,8 @@ struct Node {
     figures: (u64, u64),
     /// In a leaf, the offset of the current term's postings.
     offset: u64,
-    /// The current term's occurrences less its df, where the node has them.
-    repeats: Option<u64>,
+    /// The current term's occurrences less its df, and the size of its positions, where the node has them.
+    more: Option<[u64; 2]>,
 }
 
 impl Node {
@@ -86,8 +88,9 @@ impl Node {
         }
         self.offset = self.offset.wrapping_add(self.figures.1);
         self.figures = (codec::take(rest)?, codec::take(rest)?);
-        if let Some(repeats) = &mut self.repeats {
-            *repeats = codec::take(rest)?;
+        if let Some(more) = &mut self.more {
+            *more = [codec::take(rest)?, codec::take(rest)?];
+            self.offset = self.offset.wrapping_add(more[1]);
         }
         self.rest.start = self.rest.end - rest.len();
         Ok(true)
@@ -106,8 +109,9 @@ impl Node {
     #[inline]
     fn list(&self) -> List {
         let df = self.figures.0.try_into().unwrap_or(u32::MAX);
-        let occurrences = self.figures.0.saturating_add(self.repeats.unwrap_or(0));
-        List { df, occurrences, offset: self.offset, size: self.figures.1 }
+        let [repeats, positions] = self.more.unwrap_or_default();
+        let occurrences = self.figures.0.saturating_add(repeats);
+        List { df, occurrences, offset: self.offset, size: self.figures.1, positions }
     }
 }
 
@@ -131,7 +135,7 @@ impl Tree<'_> {
         node.rest = node.bytes.len() - rest.len()..node.bytes.len();
         node.bytes.extend([0; SPARE]);
         (node.length, node.figures) = (0, (0, 0));
-        node.repeats = (level == 0 && self.format.holds_a_model()).then_some(0);
+        node.more = (level == 0 && self.format.holds_a_model()).then_some([0; 2]);
         node.seek(term)
     }
 }
@@ -269,10 +273,11 @@ impl DictionaryWriter {
         format: Format,
     ) -> Result<()> {
         if self.node(0).items == 0 {
-            list.offset.put(&mut self.path[0].bytes);
+            (list.offset - list.positions).put(&mut self.path[0].bytes);
         }
-        let figures = [list.df.into(), list.size, list.occurrences - u64::from(list.df)];
-        self.push_item(out, 0, term, &figures[..if format.holds_a_model() { 3 } else { 2 }])
+        let figures =
+            [list.df.into(), list.size, list.occurrences - u64::from(list.df), list.positions];
+        self.push_item(out, 0, term, &figures[..if format.holds_a_model() { 4 } else { 2 }])
     }
 
     /// Whether other bytes may come before the next term's postings.

@@ -8,6 +8,7 @@ pub mod column;
 pub mod dictionary;
 pub mod documents;
 pub mod keys;
+pub mod positions;
 pub mod postings;
 pub mod sections;
 pub mod union;
@@ -15,6 +16,7 @@ pub mod union;
 use self::column::Column;
 use self::dictionary::{List, Root, Terms};
 use self::documents::{Documents, Lengths, Tally, Tids};
+use self::positions::Positions;
 use self::postings::Postings;
 use self::sections::{Kind, Sections};
 use crate::index::storage::bits::Bitmap;
@@ -109,6 +111,12 @@ impl Segment {
         let mut postings = self.cursor(pages);
         postings.open(list)?;
         Ok(postings)
+    }
+
+    pub fn positions<'a>(&'a self, pages: &'a dyn Pages, list: List) -> Positions<'a> {
+        let mut positions = Positions::new(pages, &self.blob);
+        positions.open(list);
+        positions
     }
 
     /// The dead docs, with room for all.

@@ -8,6 +8,7 @@ use bitpacking::{BitPacker, BitPacker4x};
 
 use super::block::{self, BLOCK, Block, MALFORMED};
 use super::dictionary::List;
+use super::positions::PositionsWriter;
 use crate::index::storage::bits::Bitmap;
 use crate::index::storage::blob::{Blob, Reader, Writer};
 use crate::index::storage::codec::fixed;
@@ -16,72 +17,70 @@ use crate::index::{Result, ensure};
 
 const SKIP_SIZE: u64 = 8;
 
+/// Holds a list's postings, a few bytes for each, while its positions go out before them.
 pub struct PostingsWriter {
+    pub positions: PositionsWriter,
     packer: BitPacker4x,
     docs: [u32; BLOCK],
     counts: [u32; BLOCK],
     held: usize,
-    /// The doc after the last one written.
+    /// The doc after the last one encoded.
     base: u32,
-    /// What has been written of the list.
-    written: List,
+    /// The sums of what has been encoded.
+    list: List,
     skips: Vec<u8>,
+    block: Vec<u8>,
     bytes: Vec<u8>,
 }
 
 impl Default for PostingsWriter {
     fn default() -> Self {
-        Self {
-            packer: BitPacker4x::new(),
-            docs: [0; BLOCK],
-            counts: [0; BLOCK],
-            held: 0,
-            base: 0,
-            written: List::default(),
-            skips: Vec::new(),
-            bytes: Vec::new(),
-        }
+        let (positions, list, skips, block, bytes) = Default::default();
+        let (packer, docs, counts) = (BitPacker4x::new(), [0; BLOCK], [0; BLOCK]);
+        Self { positions, packer, docs, counts, held: 0, base: 0, list, skips, block, bytes }
     }
 }
 
 impl PostingsWriter {
     /// Docs must ascend, and counts be positive.
     #[inline]
-    pub fn push(&mut self, out: &mut Writer, doc: u32, count: u32) -> Result<()> {
+    pub fn push(&mut self, doc: u32, count: u32) {
         self.docs[self.held] = doc;
         self.counts[self.held] = count;
         self.held += 1;
-        if self.held == BLOCK { self.write_block(out) } else { Ok(()) }
+        if self.held == BLOCK {
+            self.end_block();
+        }
     }
 
     /// Ends the list and readies the writer for the next.
     pub fn finish(&mut self, out: &mut Writer) -> Result<List> {
+        let positions = self.positions.finish(out)?;
         block::encode_rest(&self.docs[..self.held], &self.counts, self.base, &mut self.bytes);
         self.bytes.append(&mut self.skips);
-        self.write_held(out)?;
+        self.add_up_held();
+        let (offset, size) = (out.position(), self.bytes.len() as u64);
+        out.write(&self.bytes)?;
+        self.bytes.clear();
         self.base = 0;
-        let list = std::mem::take(&mut self.written);
-        Ok(List { offset: out.position() - list.size, ..list })
+        Ok(List { offset, size, positions, ..std::mem::take(&mut self.list) })
     }
 
-    fn write_block(&mut self, out: &mut Writer) -> Result<()> {
-        let most = block::encode(self.packer, &self.docs, &self.counts, self.base, &mut self.bytes);
+    fn end_block(&mut self) {
+        let most = block::encode(self.packer, &self.docs, &self.counts, self.base, &mut self.block);
         let last = self.docs[BLOCK - 1];
         self.skips.extend(last.to_le_bytes());
-        self.skips.extend((self.bytes.len() as u16).to_le_bytes());
+        self.skips.extend((self.block.len() as u16).to_le_bytes());
         self.skips.extend(u16::try_from(most).unwrap_or(u16::MAX).to_le_bytes());
+        self.bytes.append(&mut self.block);
         self.base = last + 1;
-        self.write_held(out)
+        self.add_up_held();
     }
 
-    fn write_held(&mut self, out: &mut Writer) -> Result<()> {
-        out.write(&self.bytes)?;
-        self.written.occurrences +=
+    fn add_up_held(&mut self) {
+        self.list.occurrences +=
             self.counts[..self.held].iter().map(|&count| u64::from(count)).sum::<u64>();
-        self.written.df += std::mem::take(&mut self.held) as u32;
-        self.written.size += self.bytes.len() as u64;
-        self.bytes.clear();
-        Ok(())
+        self.list.df += std::mem::take(&mut self.held) as u32;
     }
 }
 
@@ -208,6 +207,21 @@ impl<'a> Postings<'a> {
             return Ok(None);
         }
         Ok(Some(self.load(at)?.first_from(doc)))
+    }
+
+    /// [`Self::first_from`], and the number of postings before that doc's.
+    #[inline]
+    pub fn nth_from(&mut self, doc: u32) -> Result<Option<(u32, u32)>> {
+        let at = self.find(doc);
+        if at == self.skips.len() {
+            return Ok(None);
+        }
+        let block = self.load(at)?;
+        let (before, is_present) = block.rank(doc);
+        Ok(Some((
+            if is_present { doc } else { block.first_from(doc) },
+            (at * BLOCK + before) as u32,
+        )))
     }
 
     /// A bound on the counts of the docs in `low..high`, and whether one block holds them all.

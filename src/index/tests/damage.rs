@@ -1,12 +1,15 @@
 //! Fuzzing: whatever the pages hold, every reader and writer returns, and none panics.
 
+use std::rc::Rc;
+
 use allocator_api2::alloc::Global;
 
 use super::*;
 use crate::index::directory::meta::{Meta, excuse};
 use crate::index::storage::blob::HEADER;
 use crate::index::storage::codec::fixed;
-use crate::model::{Frequencies, Totals};
+use crate::model::{self, Frequencies, Model, Totals};
+use crate::query::search::{Search, SearchSettings, Weighed};
 
 /// An index with dead entries, pending pages and a paused merge.
 fn busy_index() -> (Table, MemoryPages) {
@@ -53,10 +56,24 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
                 .map(drop),
         );
     }
+    let typed =
+        format!(r#""w0 {}"~2 OR w1* OR "w2 w0" OR éééééé~ OR title:w3"#, table.random.word());
+    let settings = SearchSettings { typed, ..SearchSettings::default() };
+    let search =
+        Rc::new(Search::new(&settings, Analyzer::parse("whitespace").unwrap().into()).unwrap());
+    let model = model::excerpt("whitespace", figures.totals, [].into_iter(), Global).unwrap();
+    let weighed = Weighed::new(search.clone(), &Model::open(&model).unwrap()).unwrap();
+    let order =
+        Order::Score { ranker: Ranker::Search(weighed.into()).into(), boost: None, zeros: true };
+    outcomes.push(
+        drain(&mut Ranking::new(view.clone(), order, None, 200), pages, usize::MAX).map(drop),
+    );
     match Visible::new(entries, &mut hidden) {
         Ok(mut visible) => outcomes.extend([
             visible.frequencies(&terms).map(drop),
             visible.count_with_all(&terms[..terms.len().min(2)]).map(drop),
+            visible.spellings(&search.patterns, &mut |_| ()),
+            visible.count_matches(&search).map(drop),
             visible.postings().map(drop),
             visible.commonest(3).map(drop),
             visible.model("whitespace", Some(terms[0]), Global).map(drop),
@@ -65,26 +82,20 @@ fn exercise(table: &mut Table, pages: &MemoryPages, writes: bool) -> Result<()> 
         Err(error) => outcomes.push(Err(error)),
     }
     std::hint::black_box(view.info());
-    if writes {
-        outcomes.extend([
-            Inserter::default().insert(
-                pages,
-                Tid::new(9999, 1),
-                Row { doc: Some("w0"), values: &table.values(Tid::new(9999, 1)) },
-                &table.analyzer,
-                MEMORY,
-            ),
-            bulk_delete(pages, &mut |tid| tid.offset() % 3 == 0).map(drop),
-            tidy(pages, MEMORY).map(drop),
-        ]);
-    }
     let verdict = |error| excuse(pages, error).expect_err("a caller would retry for ever");
-    outcomes
-        .into_iter()
-        .map(|outcome| outcome.map_err(verdict))
-        .collect::<Vec<_>>()
-        .into_iter()
-        .collect()
+    let mut outcomes: Vec<_> =
+        outcomes.into_iter().map(|outcome| outcome.map_err(verdict)).collect();
+    if writes {
+        let tid = Tid::new(9999, 1);
+        let row = Row { doc: Some("w0"), values: &table.values(tid) };
+        outcomes.push(
+            Inserter::default().insert(pages, tid, row, &table.analyzer, MEMORY).map_err(verdict),
+        );
+        outcomes
+            .push(bulk_delete(pages, &mut |tid| tid.offset() % 3 == 0).map(drop).map_err(verdict));
+        outcomes.push(tidy(pages, MEMORY).map(drop).map_err(verdict));
+    }
+    outcomes.into_iter().collect()
 }
 
 /// Set `FUZZ_ROUNDS` for a longer run.

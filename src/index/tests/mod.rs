@@ -5,6 +5,7 @@ mod faults;
 mod filters;
 mod memory;
 mod room;
+mod searches;
 mod table;
 
 use proptest::prelude::*;
@@ -194,7 +195,7 @@ fn estimates_are_exact_with_no_dead_entries_and_close_with_some() {
 /// If this fails, a format has changed. One that has been released must not.
 #[test]
 fn the_bytes_are_those_of_each_format() {
-    for (format, sum) in [(Format::One, 2_603_761_972), (Format::Two, 1_950_163_108)] {
+    for (format, sum) in [(Format::One, 2_603_761_972), (Format::Two, 1_503_507_037)] {
         let mut table = Table::new(7);
         table.format = format;
         let (mut table, pages) = table.with_rows(1000, Random::doc, 256, 64 * MEMORY);

@@ -261,14 +261,20 @@ impl Table {
         Query::analyze(&self.analyzer, &self.random.words(most))
     }
 
-    /// Checks the whole model and some of its terms against a count of the visible rows.
-    pub fn compare_model(&mut self, pages: &MemoryPages) {
-        let (mut counter, spec) = (Counter::new(Global), self.analyzer.spec());
+    /// That of the visible rows.
+    pub fn model(&self) -> allocator_api2::vec::Vec<u8> {
+        let mut counter = Counter::new(Global);
         counter.expect(Some(&self.analyzer)).unwrap();
         let rows = self.rows.iter().filter(|(tid, _)| !self.invisible.contains(tid));
         rows.flat_map(|(_, doc)| doc)
             .for_each(|doc| counter.add(Document::Text(&self.analyzer, doc)));
-        let (counted, view) = (counter.finish(Global).unwrap(), View::take(pages).unwrap());
+        counter.finish(Global).unwrap()
+    }
+
+    /// Checks the whole model and some of its terms against a count of the visible rows.
+    pub fn compare_model(&mut self, pages: &MemoryPages) {
+        let (counted, view, spec) =
+            (self.model(), View::take(pages).unwrap(), self.analyzer.spec());
         let mut visible =
             Visible::new(Entries { pages, view: &view, columns: &self.columns }, &mut self.hidden)
                 .unwrap();

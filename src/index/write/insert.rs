@@ -34,7 +34,10 @@ impl Inserter {
         batch.clear();
         let format = Meta::format(store)?;
         batch.add(tid, row, analyzer, format)?;
-        let is_merge_due = if pending::encode(batch.entry(0), store.page_size(), &mut self.record) {
+        let encode = |tid, length, cells: &mut dyn Iterator<Item = pending::Cell>| {
+            pending::encode((tid, length, cells), format, store.page_size(), &mut self.record)
+        };
+        let is_merge_due = if batch.may_fit(store.page_size()) && batch.with_only_entry(encode) {
             self.batch = batch;
             self.append(store, memory)?
         } else {

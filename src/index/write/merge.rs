@@ -8,24 +8,18 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use crate::index::segment::Segment;
+use super::lists::{DROPPED, Interleaver, Source};
 use crate::index::segment::column::{Column, ColumnWriter};
 use crate::index::segment::dictionary::{DictionaryWriter, List};
 use crate::index::segment::documents::{Documents, DocumentsWriter, MAX_ENTRIES, Tally, TidRange};
-use crate::index::segment::postings::{Postings, PostingsWriter};
 use crate::index::segment::sections::{Kind, Sections};
 use crate::index::segment::union::Union;
-use crate::index::storage::bits;
+use crate::index::segment::{Segment, keys};
 use crate::index::storage::blob::{Blob, Space, Writer};
 use crate::index::storage::codec::{self, Codec};
 use crate::index::storage::store::Pages;
 use crate::index::{Error, Result, Tid, ensure};
 use crate::interrupt;
-
-/// Marks a dead doc's new number, which is otherwise that of a neighbour, so that numbers ascend.
-const DROPPED: u32 = 1 << 31;
-/// Long lists are interleaved through an array of this many new docs.
-const WINDOW: u32 = 1 << 14;
 
 /// What a step leaves for the next, besides the output so far.
 pub struct Progress {
@@ -91,9 +85,16 @@ pub fn step(
     let format = inputs[0].format;
     let mut terms = Union::new(pages, inputs, &progress.next_term)?;
     let mut sources: Vec<_> = (inputs.iter().zip(&numbers))
-        .map(|(input, numbers)| Source { postings: input.cursor(pages), numbers, next: 0 })
+        .map(|(input, numbers)| Source {
+            postings: input.cursor(pages),
+            positions: input.positions(pages, List::default()),
+            numbers,
+            next: 0,
+            taken: 0,
+        })
         .collect();
-    let (mut lists, mut holders) = (Interleaver::default(), Vec::new());
+    let (mut lists, mut holders, mut buffers) =
+        (Interleaver::default(), Vec::new(), Default::default());
     // Every step takes some terms, however long its documents took.
     let stop = stop.max(out.position() + 1);
     while terms.advance()? {
@@ -102,9 +103,20 @@ pub fn step(
             progress.next_term = terms.term().to_vec();
             return Ok(Step::Paused(out.pause()?, progress));
         }
+        if let Some(target) = keys::target_of(terms.term(), &mut buffers) {
+            let mut holders =
+                terms.lists().map(|(nth, _)| has_live(pages, &inputs[nth], &numbers[nth], &target));
+            if holders.find(|has| *has != Ok(false)).transpose()?.is_some() {
+                let list = List { offset: out.position(), ..List::default() };
+                progress.dictionary.push(&mut out, terms.term(), list, format)?;
+            }
+            continue;
+        }
         holders.clear();
+        lists.has_positions = terms.lists().any(|(_, list)| list.positions > 0);
         for (nth, list) in terms.lists() {
             sources[nth].postings.open(list)?;
+            sources[nth].positions.open(list);
             holders.push(nth);
         }
         let list = lists.write(&mut sources, &holders, &mut out)?;
@@ -115,6 +127,22 @@ pub fn step(
     let root = progress.dictionary.finish(&mut out)?;
     progress.sections.into_iter().try_for_each(|sections| sections.finish(&mut out))?;
     Ok(Step::Done(Segment::new(out.finish()?, progress.documents, root, progress.tally, format)))
+}
+
+/// Whether a live entry has a key that the segment has an alias for.
+fn has_live(pages: &dyn Pages, segment: &Segment, numbers: &[u32], key: &[u8]) -> Result<bool> {
+    if segment.dead_entries == 0 {
+        return Ok(true);
+    }
+    let Some(list) = segment.terms(pages).find(key)? else { return Ok(false) };
+    let (mut postings, mut next) = (segment.postings(pages, list)?, 0);
+    while let Some(doc) = postings.first_from(next)? {
+        if numbers[doc as usize] < DROPPED {
+            return Ok(true);
+        }
+        next = doc + 1;
+    }
+    Ok(false)
 }
 
 /// Visits the items of `sources` ascending sequences in order, each with its source.
@@ -239,97 +267,4 @@ fn write_column(mut columns: Vec<Column>, numbers: &[Vec<u32>], out: &mut Writer
     let next = |input: usize| Ok(docs[input].find(|&(number, _)| number < DROPPED));
     interleave(numbers.len(), next, |(_, doc), input| merged.push(out, columns[input].of(doc)?))?;
     merged.finish(out)
-}
-
-/// An input's list of the term at hand.
-struct Source<'a> {
-    postings: Postings<'a>,
-    numbers: &'a [u32],
-    /// The first doc of the list that has not been taken.
-    next: u32,
-}
-
-/// Writes one term's lists as one, in the new docs' order.
-#[derive(Default)]
-struct Interleaver {
-    writer: PostingsWriter,
-    /// `new doc << 32 | count`.
-    gathered: Vec<u64>,
-    counts: Vec<u32>,
-}
-
-impl Interleaver {
-    fn write(
-        &mut self,
-        sources: &mut [Source],
-        holders: &[usize],
-        out: &mut Writer,
-    ) -> Result<List> {
-        let (mut postings, mut docs) = (0, 0);
-        for &holder in holders {
-            let source = &mut sources[holder];
-            source.next = 0;
-            postings += source.postings.df() as usize;
-            docs += source.numbers.len();
-        }
-        if postings > 64 + docs / 256 {
-            self.scatter(sources, holders, out)?;
-        } else {
-            self.sort(sources, holders, out)?;
-        }
-        self.writer.finish(out)
-    }
-
-    fn sort(&mut self, sources: &mut [Source], holders: &[usize], out: &mut Writer) -> Result<()> {
-        self.gathered.clear();
-        for &holder in holders {
-            let Source { postings, numbers, .. } = &mut sources[holder];
-            postings.for_each(0, u32::MAX, |doc, count| {
-                if numbers[doc as usize] < DROPPED {
-                    self.gathered.push(u64::from(numbers[doc as usize]) << 32 | u64::from(count));
-                }
-            })?;
-        }
-        self.gathered.sort_unstable();
-        for &posting in &self.gathered {
-            self.writer.push(out, (posting >> 32) as u32, posting as u32)?;
-        }
-        Ok(())
-    }
-
-    fn scatter(
-        &mut self,
-        sources: &mut [Source],
-        holders: &[usize],
-        out: &mut Writer,
-    ) -> Result<()> {
-        self.counts.resize(WINDOW as usize, 0);
-        let mut low = 0;
-        while holders.iter().any(|&at| (sources[at].next as usize) < sources[at].numbers.len()) {
-            let mut present = [0_u64; WINDOW as usize / 64];
-            for &holder in holders {
-                let Source { postings, numbers, next } = &mut sources[holder];
-                let end = numbers.partition_point(|number| number & !DROPPED < low + WINDOW) as u32;
-                postings.for_each(*next, end, |doc, count| {
-                    let place = numbers[doc as usize].wrapping_sub(low) as usize;
-                    if place < WINDOW as usize {
-                        self.counts[place] = count;
-                        present[place / 64] |= 1 << (place % 64);
-                    }
-                })?;
-                *next = end;
-            }
-            for (word, first) in present.into_iter().zip((0..).step_by(64)) {
-                for bit in bits::ones(word) {
-                    self.writer.push(
-                        out,
-                        low + first + bit,
-                        self.counts[(first + bit) as usize],
-                    )?;
-                }
-            }
-            low += WINDOW;
-        }
-        Ok(())
-    }
 }

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod build;
 pub mod insert;
+mod lists;
 pub mod merge;
 pub mod policy;
 pub mod upkeep;

@@ -32,18 +32,18 @@ pub fn flush_all(flush: Held) -> Result<()> {
 }
 
 fn flush_pages(flush: Held, slots: &[Slot], space: &dyn Space) -> Result<()> {
-    let pending = Pending::read(flush.store, slots)?;
+    let format = Meta::format(flush.store)?;
+    let pending = Pending::read(flush.store, slots, format)?;
     pause(flush.store, "flush-after-read");
     let mut batch = Batch::default();
     for entry in &pending.entries {
         for cell in pending.cells(entry) {
-            let (term, count) = cell?;
-            batch.add_term(term, count);
+            batch.add_cell(cell?);
         }
         batch.end_entry(entry.tid, entry.length);
     }
     ensure(batch.len() > 0, "a pending page is empty")?;
-    let segment = batch.write(space, Meta::format(flush.store)?)?;
+    let segment = batch.write(space, format)?;
     pause(flush.store, "flush-before-publish");
     flush.publish(|meta| {
         meta.pending.retain(|slot| !slots.contains(slot));

@@ -6,7 +6,9 @@ use crate::error::Result;
 use crate::model::{Counter, Model};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::memory::Context;
-use crate::pg::sys::parameter::{Bytea, Internal, Seal, State, StoredModel, Text, TextArray};
+use crate::pg::sys::parameter::{
+    Bytea, DocText, Internal, Seal, State, StoredModel, Text, TextArray,
+};
 use crate::pg::sys::value::Made;
 
 struct Counts {
@@ -63,7 +65,7 @@ sql_functions!(
     fn tfidf_internal_count(
         call: &Call,
         state: State<Counts>,
-        doc: Text,
+        doc: DocText,
         analyzer: Text,
         term: Text,
         weighting: Text,
@@ -117,7 +119,7 @@ sql_functions!(
         call: &Call,
         count: Option<i64>,
         term: Text,
-        doc: Text,
+        doc: DocText,
         analyzer: Text,
     ) -> Result<u64> {
         let contains =

@@ -13,7 +13,6 @@ use crate::analysis::Analyzer;
 use crate::error::Result;
 use crate::index::{Rows, Tid};
 use crate::model::{self, Frequencies};
-use crate::pg::analyzers;
 use crate::pg::index::corpus::IndexedCorpus;
 use crate::pg::index::deferred::Deferred;
 use crate::pg::index::subset::Subset;
@@ -21,9 +20,10 @@ use crate::pg::index::sweep::{Exactness, Reading};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::memory::Context;
 use crate::pg::sys::parameter::{
-    Bytea, Compared, Internal, Passed, RelationArray, Seal, State, Text,
+    Bytea, Compared, Internal, Passed, RelationArray, Seal, State, StoredSearch, Text,
 };
 use crate::pg::sys::value::Made;
+use crate::pg::{analyzers, searches};
 use crate::query::Query;
 
 /// The words of [`Subset::write_listed`].
@@ -105,6 +105,22 @@ sql_functions!(
     ) -> Result<u64> {
         let corpus = corpus(parse_analyzer(analyzer)?, indexes, Exactness::Always, &[]);
         Ok(corpus.docs_with(&Query::new(Some(&corpus.analyzer), term.get().unwrap_or_default())))
+    }
+
+    fn tfidf_internal_search_docs(
+        query: StoredSearch,
+        indexes: RelationArray,
+        _seal: Seal,
+    ) -> Result<u64> {
+        let search = query.bytes().map(searches::search).transpose()?;
+        Ok(search.map_or(0, |search| {
+            corpus(search.analyzer.clone(), indexes, Exactness::Always, &[]).docs_matching(&search)
+        }))
+    }
+
+    /// A marker, which runs only if the planner has not seen it.
+    fn tfidf_internal_fixed(query: Passed) -> Result<Passed> {
+        Ok(query)
     }
 
     /// Tells the planner that a model goes straight to one of our functions, and so may be deferred.

@@ -3,12 +3,13 @@
 use super::arguments::{AnalyzerArgument, TermArgument, WeightingArgument, count};
 use super::cached::Derived;
 use super::model_argument::{ModelArgument, ModelRef};
+use crate::analysis::Analyzer;
 use crate::budget::Footprint;
 use crate::error::{Error, Result};
-use crate::mining::{self, Background, Headlines, Keyphrases, Keywords, Markup};
+use crate::mining::{self, Background, Headlines, Keyphrases, Keywords, Markup, Sought};
 use crate::model::{Statistics, common_spec};
 use crate::pg::sys::call::Call;
-use crate::pg::sys::parameter::{StoredModel, Text};
+use crate::pg::sys::parameter::{DocText, StoredModel, Text};
 use crate::pg::sys::rows::Rows;
 use crate::pg::sys::text;
 use crate::pg::sys::value::Made;
@@ -45,13 +46,49 @@ struct Headlining {
     headlines: Headlines,
 }
 
+/// The settings of a headline.
+pub struct Showing<'a> {
+    max_words: usize,
+    markup: Markup<'a>,
+}
+
+impl<'a> Showing<'a> {
+    pub fn new(
+        max_words: Option<i64>,
+        [start, stop]: [Text<'a>; 2],
+        escape: Option<bool>,
+    ) -> Result<Self> {
+        let max_words = max_words.unwrap_or(MAX_WORDS);
+        if max_words < 1 {
+            return Err(Error::bad_value("max_words", "must be 1 or more"));
+        }
+        let (start, stop) = (start.get().unwrap_or("<mark>"), stop.get().unwrap_or("</mark>"));
+        Ok(Self {
+            max_words: max_words as usize,
+            markup: Markup { start, stop, escape: escape.unwrap_or(true) },
+        })
+    }
+
+    pub fn show(
+        &self,
+        headlines: &mut Headlines,
+        analyzer: &Analyzer,
+        sought: Sought,
+        doc: &str,
+    ) -> Result<Made> {
+        Ok(text::value(
+            headlines.make(analyzer, sought, doc, self.max_words, &self.markup)?.as_bytes(),
+        ))
+    }
+}
+
 type Keywording = (ModelArgument<Derived<Weighting, Keywords>>, WeightingArgument);
 
 sql_functions!(
     fn tfidf_keywords(
         call: &Call,
         rows: Rows,
-        doc: Text,
+        doc: DocText,
         model: StoredModel,
         weighting: Text,
         top: Option<i64>,
@@ -165,22 +202,12 @@ sql_functions!(
     ) -> Result<Option<Made>> {
         call.with_state(|state: &mut Headlining| {
             let (analyzer, generation) = state.analyzer.get(analyzer)?;
-            let max_words = max_words.unwrap_or(MAX_WORDS);
-            if max_words < 1 {
-                return Err(Error::bad_value("max_words", "must be 1 or more"));
-            }
+            let showing = Showing::new(max_words, [start_sel, stop_sel], escape)?;
             let Some(doc) = doc.get().filter(|_| !term.is_null()) else {
                 return Ok(None);
             };
             let query = state.term.get(term, Some(analyzer), generation)?;
-            let markup = Markup {
-                start: start_sel.get().unwrap_or("<mark>"),
-                stop: stop_sel.get().unwrap_or("</mark>"),
-                escape: escape.unwrap_or(true),
-            };
-            let headline =
-                state.headlines.make(analyzer, query, doc, max_words as usize, &markup)?;
-            Ok(Some(text::value(headline.as_bytes())))
+            showing.show(&mut state.headlines, analyzer, Sought::Terms(query), doc).map(Some)
         })
     }
 );

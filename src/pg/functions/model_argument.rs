@@ -6,9 +6,10 @@ use super::stored_model::{StoredModels, StoredRef};
 use crate::analysis::Analyzer;
 use crate::budget::{Cache, Footprint};
 use crate::error::Result;
-use crate::model::{Entry, Found, Frequencies, Model, Statistics, Totals};
+use crate::model::{Entry, Found, Frequencies, Model, Statistics, Totals, common_spec};
 use crate::pg::index::deferred::Deferred;
 use crate::pg::sys::parameter::StoredModel;
+use crate::query::search::{Patterns, Search, Spelled, Vocabulary, Weighed};
 use crate::query::{Prepared, Query};
 use crate::scoring::Weighting;
 
@@ -43,6 +44,16 @@ impl<T: Default + Footprint + 'static> ModelArgument<T> {
         work: impl FnOnce(ModelRef, &mut T) -> Result<R>,
     ) -> Result<Option<R>> {
         self.open(model, |_| true, work)
+    }
+
+    /// [`Self::with`], for work that looks for spellings, which indexes do sooner than a whole model.
+    #[inline(always)]
+    pub fn with_spellings<R>(
+        &mut self,
+        model: StoredModel,
+        work: impl FnOnce(ModelRef, &mut T) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.open(model, |_| false, work)
     }
 
     /// A deferred model and the whole one that takes its place each have their own `T`.
@@ -119,6 +130,25 @@ impl<'a> ModelRef<'a> {
     pub fn prepare(self, query: Query, weighting: Weighting) -> Result<Prepared> {
         let frequencies = self.frequencies(&query.keys())?;
         Ok(Prepared::new(query, weighting, frequencies))
+    }
+}
+
+impl ModelRef<'_> {
+    pub fn weigh(self, search: &Rc<Search>) -> Result<Rc<Weighed>> {
+        // A model of no documents has no analyzer.
+        if self.totals().docs > 0 {
+            common_spec(search.analyzer.spec(), &self.spec())?;
+        }
+        Weighed::new(search.clone(), &self).map(Rc::new)
+    }
+}
+
+impl Vocabulary for ModelRef<'_> {
+    fn spellings(&self, patterns: &Patterns, visit: &mut dyn FnMut(Spelled)) -> Result<()> {
+        match self {
+            Self::Deferred(model) => model.spellings(patterns, visit),
+            Self::Stored(model) => model.whole()?.spellings(patterns, visit),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::model_argument::{ModelArgument, ModelRef};
 use crate::analysis::Document;
 use crate::error::Result;
 use crate::pg::sys::call::Call;
-use crate::pg::sys::parameter::{StoredModel, Text, TextArray};
+use crate::pg::sys::parameter::{DocText, StoredModel, Text, TextArray};
 use crate::pg::sys::rows::Rows;
 use crate::query::{Prepared, Query, Share};
 use crate::scoring::Weighting;
@@ -110,7 +110,7 @@ sql_functions!(
     fn tfidf_score(
         call: &Call,
         term: Text,
-        doc: Text,
+        doc: DocText,
         model: StoredModel,
         weighting: Text,
     ) -> Result<Option<f64>> {
@@ -131,7 +131,7 @@ sql_functions!(
         call: &Call,
         rows: Rows,
         term: Text,
-        doc: Text,
+        doc: DocText,
         model: StoredModel,
         weighting: Text,
     ) -> Result<()> {
@@ -149,7 +149,12 @@ sql_functions!(
         explain(call, rows, (term, doc, model, weighting))
     }
 
-    fn tfidf_contains(call: &Call, term: Text, doc: Text, analyzer: Text) -> Result<Option<bool>> {
+    fn tfidf_contains(
+        call: &Call,
+        term: Text,
+        doc: DocText,
+        analyzer: Text,
+    ) -> Result<Option<bool>> {
         call.with_state(|matcher: &mut Matcher| matcher.contains(term, doc, analyzer))
     }
 );

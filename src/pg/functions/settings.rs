@@ -6,7 +6,7 @@ use crate::analysis::{self, AnalyzerSettings};
 use crate::error::Result;
 use crate::pg::analyzers;
 use crate::pg::sys::call::Call;
-use crate::pg::sys::parameter::{Jsonb, Text, TextArray};
+use crate::pg::sys::parameter::{DocText, Jsonb, Text, TextArray};
 use crate::pg::sys::text;
 use crate::pg::sys::value::{Kept, Made};
 use crate::scoring::WeightingSettings;
@@ -148,7 +148,7 @@ sql_functions!(
         text::array(|push| words.for_each(|word| push(word.as_bytes())))
     }
 
-    fn tfidf_tokens(call: &Call, doc: Text, analyzer: Text) -> Result<Option<Made>> {
+    fn tfidf_tokens(call: &Call, doc: DocText, analyzer: Text) -> Result<Option<Made>> {
         call.with_state(|cached: &mut AnalyzerArgument| {
             let (analyzer, _) = cached.get(analyzer)?;
             let tokens = |doc| text::array(|push| analyzer.terms(doc, |term| push(&term)));

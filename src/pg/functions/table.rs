@@ -6,7 +6,7 @@ use super::model_argument::ModelArgument;
 use crate::error::Result;
 use crate::model::Statistics;
 use crate::pg::sys::call::Call;
-use crate::pg::sys::parameter::{StoredModel, Text, TextArray};
+use crate::pg::sys::parameter::{DocText, StoredModel, Text, TextArray};
 use crate::pg::sys::rows::Rows;
 use crate::scoring::{Weigher, Weighting};
 
@@ -45,7 +45,7 @@ sql_functions!(
     fn tfidf_table(
         call: &Call,
         rows: Rows,
-        doc: Text,
+        doc: DocText,
         model: StoredModel,
         weighting: Text,
     ) -> Result<()> {

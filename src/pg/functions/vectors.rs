@@ -12,7 +12,9 @@ use crate::error::{Error, Result};
 use crate::model::Statistics;
 use crate::pg::sys::array::{BigintArray, FloatArray};
 use crate::pg::sys::call::Call;
-use crate::pg::sys::parameter::{Input, Message, StoredModel, StoredVector, Text, TextArray};
+use crate::pg::sys::parameter::{
+    DocText, Input, Message, StoredModel, StoredVector, Text, TextArray,
+};
 use crate::pg::sys::rows::Rows;
 use crate::pg::sys::text;
 use crate::pg::sys::value::{Buffer, Made};
@@ -103,7 +105,7 @@ sql_functions!(
 
     fn tfidf_vector(
         call: &Call,
-        doc: Text,
+        doc: DocText,
         model: StoredModel,
         weighting: Text,
     ) -> Result<Option<Made>> {
@@ -141,7 +143,7 @@ sql_functions!(
     fn tfidf_similarity(
         call: &Call,
         query: Text,
-        doc: Text,
+        doc: DocText,
         model: StoredModel,
         weighting: Text,
     ) -> Result<Option<f64>> {

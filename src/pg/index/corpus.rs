@@ -22,6 +22,7 @@ use crate::pg::sys::snapshot::Snapshot;
 use crate::pg::sys::value::Kept;
 use crate::pg::sys::{documents, fetch};
 use crate::query::Query;
+use crate::query::search::{self, Patterns, Search, Spelled};
 
 /// Reading a subset's model from an index takes about as long as counting one row in this many.
 const ROWS_PER_COUNTED: u64 = 5;
@@ -40,6 +41,8 @@ pub struct IndexedCorpus {
 #[derive(Clone, Copy, PartialEq)]
 enum Needs {
     Frequencies,
+    /// Words, for a search.
+    Words,
     Model,
 }
 
@@ -57,17 +60,17 @@ impl IndexedCorpus {
         self.indexes.len()
     }
 
-    /// Gives `add` each index's answer to `ask`, for as long as they have one.
+    /// Gives `add` each index's answer to `ask`, if all have one.
     fn ask_each<T>(
         &self,
         needs: Needs,
-        ask: impl Fn(&mut Visible) -> index::Result<T>,
+        mut ask: impl FnMut(&mut Visible) -> index::Result<T>,
         mut add: impl FnMut(T),
     ) -> Option<()> {
         let exactness = match (&self.subset, needs) {
             (Subset::Listed(_), _) => Exactness::Never,
             (_, Needs::Model) => Exactness::Always,
-            (_, Needs::Frequencies) => self.reading.exactness,
+            (_, Needs::Frequencies | Needs::Words) => self.reading.exactness,
         };
         Snapshot::with_active(|snapshot| {
             let choose = |planned: Index| {
@@ -79,8 +82,11 @@ impl IndexedCorpus {
                             || index.columns() == planned.columns())
                 })
             };
-            self.indexes.iter().try_for_each(|&id| {
-                add(Index::with(Index::with(id, choose)?, |index| {
+            // None is asked unless all can answer.
+            let chosen: Option<Vec<_>> =
+                self.indexes.iter().map(|&id| Index::with(id, choose)).collect();
+            for id in chosen? {
+                add(Index::with(id, |index| {
                     index.count_scan();
                     with_visible(
                         index,
@@ -91,8 +97,8 @@ impl IndexedCorpus {
                         },
                     )
                 }));
-                Some(())
-            })
+            }
+            Some(())
         })
     }
 
@@ -116,6 +122,24 @@ impl IndexedCorpus {
         };
         self.ask_each(Needs::Frequencies, |visible| visible.frequencies(terms), add)?;
         Some(sum)
+    }
+
+    /// As [`Visible::spellings`].
+    pub fn spellings(&self, patterns: &Patterns, visit: &mut dyn FnMut(Spelled)) -> Option<()> {
+        self.ask_each(Needs::Words, |visible| visible.spellings(patterns, visit), drop)
+    }
+
+    /// What `tfidf_doc_freq` gives for a search.
+    pub fn docs_matching(&self, search: &Search) -> u64 {
+        let mut sum = 0;
+        if self
+            .ask_each(Needs::Words, |visible| visible.count_matches(search), |part| sum += part)
+            .is_none()
+        {
+            let mut reading = search::Reading::default();
+            self.each_document(|doc| sum += u64::from(reading.passes(search, doc, None)));
+        }
+        sum
     }
 
     /// The sum of every term's df.
@@ -199,8 +223,9 @@ impl IndexedCorpus {
         let count = |visible: &mut Visible| visible.count_with_all(&terms);
         if self.ask_each(Needs::Frequencies, count, |part| sum += part).is_none() {
             let mut counts = Vec::new();
-            sum = 0;
-            self.each_document(|doc| sum += u64::from(query.is_in(doc, &mut counts)));
+            self.each_document(|doc| {
+                sum += u64::from(query.is_in(Document::Text(&self.analyzer, doc), &mut counts))
+            });
         }
         sum
     }
@@ -210,8 +235,10 @@ impl IndexedCorpus {
         let mut counts = Vec::new();
         self.counting(|counter| {
             self.each_document(|doc| match only {
-                Some(query) => query.count_into(counter, doc, &mut counts),
-                None => counter.add(doc),
+                Some(query) => {
+                    query.count_into(counter, Document::Text(&self.analyzer, doc), &mut counts)
+                }
+                None => counter.add(Document::Text(&self.analyzer, doc)),
             })
         })
     }
@@ -223,13 +250,13 @@ impl IndexedCorpus {
         Ok(Kept::new(&counter.finish(Context::current())?))
     }
 
-    fn each_document(&self, mut visit: impl FnMut(Document)) {
+    fn each_document(&self, mut visit: impl FnMut(&str)) {
         for &id in &self.indexes {
             Index::with(id, |index| {
                 let filter = index.with_heap(|heap| self.subset.filter(heap));
                 let mut visit_row = |tid, row: Row| {
                     let doc = row.doc.filter(|_| filter.admits(tid, row));
-                    doc.into_iter().for_each(|doc| visit(Document::Text(&self.analyzer, doc)));
+                    doc.into_iter().for_each(&mut visit);
                 };
                 Snapshot::with_active(|snapshot| {
                     documents::visible(*index, snapshot, &mut visit_row)

@@ -22,6 +22,7 @@ use crate::model::{Entry, Found, Frequencies, Model, Statistics, Totals};
 use crate::pg::analyzers;
 use crate::pg::sys::settings;
 use crate::pg::sys::value::{Kept, Value};
+use crate::query::search::{Patterns, Spelled, Vocabulary};
 use crate::varint;
 
 /// Costs are in look-ups of one term in one index. Opening an index costs this many, and the
@@ -197,5 +198,14 @@ impl Statistics for Deferred {
         )?;
         self.last.replace(Some((terms.iter().map(|term| term.to_vec()).collect(), found.clone())));
         Ok(found)
+    }
+}
+
+impl Vocabulary for Deferred {
+    fn spellings(&self, patterns: &Patterns, visit: &mut dyn FnMut(Spelled)) -> Result<()> {
+        match self.corpus.spellings(patterns, visit) {
+            Some(()) => Ok(()),
+            None => Model::open(self.whole()?.contents())?.spellings(patterns, visit),
+        }
     }
 }

@@ -27,6 +27,7 @@ use crate::analysis::{Analyzer, spec};
 use crate::budget::Shelf;
 use crate::index::{self, Columns, Entries, Error, Format, Info, View};
 use crate::model::Frequencies;
+use crate::query::search::Search;
 
 const REBUILD: &str = "Rebuild it with REINDEX.";
 
@@ -142,6 +143,11 @@ impl Index<'_> {
         self.built()
             .spec
             .is_some_and(|(length, hash)| length == wanted.len() && hash == analyzers::hash(wanted))
+    }
+
+    /// Whether the index holds all that a search asks of a document.
+    pub fn can_answer(self, search: &Search) -> bool {
+        self.has_terms_of(&search.analyzer) && self.format().holds_a_model()
     }
 
     /// The analyzer that it was built with. `None` if that was under an unknown analysis revision.

@@ -86,7 +86,8 @@ fn of_subset(root: Root, schema: Schema, query: Query, count: Node) -> Option<Qu
         .map_or_else(|| expression::null(TEXTOID), |analyzer| analyzer.simplified());
     let is_plain =
         takes_every_row(count.cast()?) && is_same_for_all_rows(analyzer) && !analyzer.has_sublink();
-    let family = is_plain.then(|| family_of(root, entry, arguments[0], analyzer, true))??;
+    let family = is_plain
+        .then(|| family_of(root, entry, arguments[0], Wanted::of_analyzer(analyzer), true))??;
     let model =
         subsets::model(schema, query, number as u32, analyzer, &family, !family.has_temporary);
     Some(family.listed_in(model))
@@ -105,7 +106,7 @@ fn family_of(
     root: Root,
     entry: Entry,
     doc: Node,
-    analyzer: Node,
+    analyzer: Wanted,
     needs_model: bool,
 ) -> Option<Family> {
     let own_column = |node: Node| {
@@ -114,7 +115,7 @@ fn family_of(
             node.cast::<Var>().filter(|column| column.varlevelsup() == 0)?.varattno(),
         ))
     };
-    let (doc, analyzer) = (replace(doc, own_column), Wanted::of_analyzer(analyzer));
+    let doc = replace(doc, own_column);
     Family::find(&Purpose {
         root,
         table: entry.relid(),
@@ -175,7 +176,8 @@ fn answer(
     if !term.into_iter().chain([analyzer]).all(is_fixed) {
         return None;
     }
-    let family = family_of(root, root.entry_of(table), arguments[0], analyzer, term.is_none())?;
+    let wanted = Wanted::of_term(root, schema, [term.unwrap_or(analyzer), analyzer]);
+    let family = family_of(root, root.entry_of(table), arguments[0], wanted, term.is_none())?;
     let is_deferred = expression::flag(is_deferrable && !family.has_temporary);
     Some(match term {
         Some(term) => schema.call(DOCS_WITH, [term, analyzer, family.indexes(), seal()]),

@@ -4,12 +4,13 @@
 //! They use `schema` to recognise and call our functions, `variation` to tell what an expression
 //! depends on, `wanted` to tell a call's analyzer, `family` to find the indexes of a corpus,
 //! `subsets` to narrow one, `included` to test included columns, and `arithmetic` to see through that.
-//! `mismatch` tells the user of an index with another analyzer.
+//! `mismatch` tells the user of an index with another analyzer, and `fields` spells `tfidf_fields` one way.
 
 mod aggregates;
 mod arithmetic;
 mod corpus;
 mod family;
+mod fields;
 mod included;
 mod mismatch;
 mod paths;
@@ -38,7 +39,11 @@ pub fn install() {
 sql_functions!(
     fn tfidf_support(request: SupportRequest) -> Result<Internal> {
         Ok(request.simplify(|root, call| {
-            corpus::simplify(root, call).or_else(|| aggregates::mark_deferrable(root, call))
+            let marked = corpus::mark_search(root, call);
+            let call = marked.unwrap_or(call);
+            let simplified =
+                corpus::simplify(root, call).or_else(|| aggregates::mark_deferrable(root, call));
+            simplified.or(marked.map(Into::into))
         }))
     }
 

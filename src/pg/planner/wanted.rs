@@ -5,18 +5,19 @@ use std::rc::Rc;
 use pgrx::pg_sys::SubLinkType;
 
 use super::schema::{
-    ALL_TERMS, COUNT_ALL, COUNT_TERM, DEFERRABLE, INDEXED_MODEL, SCORING_TERMS, STATISTICS, Schema,
+    ALL_TERMS, COUNT_ALL, COUNT_TERM, DEFERRABLE, INDEXED_MODEL, SCORING_TERMS, SEARCH, STATISTICS,
+    Schema,
 };
 use super::variation::plan_parameter;
 use crate::analysis::Analyzer;
 use crate::model::{ARRAY_SPEC, Model};
-use crate::pg::analyzers;
 use crate::pg::functions::arguments::parse_weighting;
 use crate::pg::index::Index;
 use crate::pg::sys::error::or_raise;
 use crate::pg::sys::expression::{Const, Node, Param, SubPlan};
 use crate::pg::sys::paths::PlannedIndex;
 use crate::pg::sys::planner::Root;
+use crate::pg::{analyzers, searches};
 
 /// Whether a weighting has a norm, if it is a constant.
 pub fn has_norm(weighting: Node) -> Option<bool> {
@@ -56,6 +57,21 @@ impl Wanted {
         }
     }
 
+    /// From a `term` argument, if that is a search, and else from the `analyzer` argument.
+    pub fn of_term(root: Root, schema: Schema, [term, analyzer]: [Node; 2]) -> Self {
+        if !schema.is_search(term) {
+            return Self::of_analyzer(analyzer);
+        }
+        let term = selected(root, term).unwrap_or(term);
+        if let Some(value) = term.constant_bytes() {
+            return searches::search(value)
+                .map_or(Self::None, |search| Self::Known(search.analyzer.clone()));
+        }
+        schema
+            .arguments_of(SEARCH, term)
+            .map_or(Self::Unknown, |[_, analyzer, ..]| Self::of_analyzer(analyzer))
+    }
+
     /// From a `model` argument: a constant, or what counts one, perhaps in InitPlans.
     pub fn of_model(root: Root, schema: Schema, model: Node) -> Self {
         if let Some(selected) = selected(root, model) {
@@ -88,8 +104,8 @@ impl Wanted {
 
     /// From the right side of `@~`.
     pub fn of_condition(root: Root, schema: Schema, condition: Node) -> Self {
-        if let Some([_, analyzer]) = schema.arguments_of(ALL_TERMS, condition) {
-            Self::of_analyzer(analyzer)
+        if let Some(arguments) = schema.arguments_of(ALL_TERMS, condition) {
+            Self::of_term(root, schema, arguments)
         } else if let Some([_, model, _]) = schema.arguments_of(SCORING_TERMS, condition) {
             Self::of_model(root, schema, model)
         } else {

@@ -43,9 +43,7 @@ impl Search {
                 with_index(scan, id, |index| Condition::search_all(conditions, index, emit))
             }
             None => documents::visible(scan.index(), scan.snapshot(), &mut |tid, row| {
-                if row.doc.is_some_and(|doc| {
-                    conditions.iter_mut().all(|condition| condition.is_met_by(doc))
-                }) {
+                if conditions.iter_mut().all(|condition| condition.is_met_by(row.doc)) {
                     emit(&[tid]);
                 }
             }),

@@ -60,7 +60,7 @@ impl Scoring {
     /// Puts a score, or else NULL if all are, in the row.
     #[inline]
     pub fn set(&mut self, executor: Executor, score: f64) {
-        let is_null = self.request(executor).is_null;
+        let is_null = self.request(executor).is_null();
         self.field.set_float((!is_null).then_some(score));
     }
 
@@ -112,9 +112,8 @@ impl Scoring {
     fn consider_index(&mut self, executor: Executor, request: &Request) {
         let answers = |index: Index| index.serves(executor.snapshot()) && request.suits(index);
         let id = Index(executor.index(self.plan.index.into())).or_twin(answers);
-        let budget = id.map(|id| {
-            Index(executor.index(id)).estimate(&request.prepared.borrow().weighty_terms())
-        });
+        let budget =
+            id.map(|id| request.with_terms(|terms| Index(executor.index(id)).estimate(terms)));
         let budget = budget.filter(|&(entries, _)| have_room(entries)).map_or(
             u64::MAX,
             |(entries, found)| {

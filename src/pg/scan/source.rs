@@ -8,9 +8,8 @@ use super::ahead::Ahead;
 use super::condition::Condition;
 use super::instructions::{self, Search};
 use super::listed::Listed;
-use super::request::Request;
 use super::scoring::{Scoring, have_room};
-use crate::index::{Boost, Filter, Hit, MAX_STEPS, Match, Operands, Order, Ranking};
+use crate::index::{Boost, Filter, Hit, MAX_STEPS, Operands, Order, Ranking};
 use crate::pg::index::test::Test;
 use crate::pg::index::{Index, with_columns};
 use crate::pg::sys::error::or_raise;
@@ -77,11 +76,11 @@ impl Opening<'_> {
         note_read_of(**index, executor.snapshot());
 
         let order = match (&search.order, request) {
-            (instructions::Order::Score(boost), Some(request)) => Order::Score {
-                zeros: allows_zeros(&request, &mut filters),
-                ranker: request.ranker().into(),
-                boost: boost.as_ref().map(|boost| self.boost(boost)),
-            },
+            (instructions::Order::Score(boost), Some(request)) => {
+                let (mut ranker, boost) =
+                    (request.ranker(), boost.as_ref().map(|boost| self.boost(boost)));
+                Order::Score { zeros: ranker.take_over(&mut filters), ranker: ranker.into(), boost }
+            }
             (&instructions::Order::Value { column, is_descending, are_nulls_first }, _) => {
                 Order::Value { column, is_descending, are_nulls_first }
             }
@@ -185,20 +184,6 @@ impl Opening<'_> {
 
 fn is_twin(index: IndexRelation, other: IndexRelation) -> bool {
     index.id() == other.id() || Index(index).has_documents_of(Index(other))
-}
-
-/// Whether a row that scores 0 can pass `filters`. Those that any other row passes are dropped.
-fn allows_zeros(request: &Request, filters: &mut Vec<Filter>) -> bool {
-    let (prepared, mut zeros) = (request.prepared.borrow(), true);
-    let weighty: foldhash::HashSet<&[u8]> = prepared.weighty_terms().into_iter().collect();
-    filters.retain(|filter| {
-        let Filter::Terms(terms, mode) = filter else { return true };
-        let shared = terms.iter().filter(|term| weighty.contains(&term[..])).count();
-        zeros &= shared < terms.len() && !(*mode == Match::All && shared > 0);
-        let needs_any = *mode == Match::Any || terms.len() == 1;
-        !(needs_any && shared == terms.len() && shared == weighty.len())
-    });
-    zeros
 }
 
 impl Ranked {

@@ -155,6 +155,22 @@ pub fn operator(namespace: Oid, name: &CStr, [left, right]: [Oid; 2]) -> Option<
     unsafe { look_up(Cache::OPERNAMENSP, pg_sys::Anum_pg_operator_oid, keys) }
 }
 
+/// Whether a type is the one of this name in the extension's schema.
+pub fn is_our_type(type_id: Oid, name: &CStr) -> bool {
+    !is_built_in(type_id)
+        && our_namespace().and_then(|namespace| type_named(namespace, name)) == Some(type_id)
+}
+
+/// Whether a type is one that documents have: `text` or `tfidf_doc`.
+pub fn is_document_type(type_id: Oid) -> bool {
+    type_id == pg_sys::TEXTOID || is_our_type(type_id, c"tfidf_doc")
+}
+
+pub fn type_name(type_id: Oid) -> String {
+    // SAFETY: a look-up by OID, which gives a C string.
+    text::from_name(unsafe { CStr::from_ptr(pg!(format_type_be(type_id))) })
+}
+
 pub fn type_named(namespace: Oid, name: &CStr) -> Option<Oid> {
     // SAFETY: the keys are a name and an OID.
     unsafe {

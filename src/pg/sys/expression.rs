@@ -174,6 +174,13 @@ impl Node {
             .map(|datum| unsafe { Value::new(datum) }.contents())
     }
 
+    /// The bytes of a literal that has been given no type.
+    pub fn constant_literal(&self) -> Option<&[u8]> {
+        // SAFETY: it is a C string in the planner's memory.
+        self.constant(|constant| constant.consttype == pg_sys::UNKNOWNOID)
+            .map(|datum| unsafe { std::ffi::CStr::from_ptr(datum.cast_mut_ptr()) }.to_bytes())
+    }
+
     pub fn constant_text(&self) -> Option<&str> {
         self.constant_bytes().map(text::from_server)
     }
@@ -248,6 +255,26 @@ pub fn system_column(entry: u32, is_tid: bool) -> Node {
     make_var(entry as i32, column as i16, type_id, -1, Oid::INVALID, 0)
 }
 
+impl FuncExpr {
+    /// A copy with its named arguments in order, and those that are left out filled in.
+    pub fn with_all_arguments(self) -> Self {
+        let (copy, cache) = (self.deep_copy(), pg_sys::SysCacheIdentifier::PROCOID as i32);
+        // SAFETY: the function exists, and its row is pinned for the call that reads it.
+        copy.set_args(unsafe {
+            let row = pg!(SearchSysCache1(cache, self.funcid().into()));
+            let arguments = pg!(expand_function_arguments(
+                copy.args().raw(),
+                false,
+                self.funcresulttype(),
+                row
+            ));
+            pg!(ReleaseSysCache(row));
+            Field::read(arguments)
+        });
+        copy
+    }
+}
+
 impl SubPlan {
     /// Whether this is the InitPlan that gives `param` its value.
     pub fn sets(self, param: Param) -> bool {
@@ -283,6 +310,12 @@ pub fn bigint(value: i64) -> Node {
 pub fn bytes(contents: &[u8]) -> Node {
     // SAFETY: it is a new varlena.
     unsafe { constant(pg_sys::BYTEAOID, -1, Made::new(contents).0) }
+}
+
+/// A `text`, from bytes in the server's encoding.
+pub fn text(contents: &[u8]) -> Node {
+    // SAFETY: it is a new varlena.
+    unsafe { constant(pg_sys::TEXTOID, -1, Made::new(contents).0) }
 }
 
 /// A `regclass[]`.

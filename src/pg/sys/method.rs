@@ -16,10 +16,10 @@ use super::paths::{Costs, IndexPath};
 use super::planner::Root;
 use super::relation::{IndexRelation, Relation};
 use super::scan::{self, Scanner};
-use super::{ffi, memory, options};
+use super::{catalog, ffi, memory, options};
 use crate::index::{Row, Tid};
 
-/// An index of one `text` column and any included ones, which can filter by one operator.
+/// An index of one column of documents and any included ones, which can filter by one operator.
 pub trait Method {
     /// What a statement keeps from one insert to the next.
     type Inserter;
@@ -103,11 +103,12 @@ fn suitable_heap<'a>(table: Relation<'a>, index: IndexRelation) -> Heap<'a> {
     };
     if index.key_count() > 1 {
         Report::new(ERRCODE_FEATURE_NOT_SUPPORTED, "a tfidf index has one key")
-            .hint("Join texts in one expression, as in ((title || ' ' || body)). Put the columns that you filter, sort or boost by in INCLUDE (…).")
+            .hint("Make one document of several texts, as in (tfidf_fields('title', title, 'body', body)). Put the columns that you filter, sort or boost by in INCLUDE (…).")
             .raise();
     }
-    if index.input_type() != pg_sys::TEXTOID {
-        Report::new(ERRCODE_DATATYPE_MISMATCH, "a tfidf index needs text or varchar").raise();
+    if !catalog::is_document_type(index.input_type()) {
+        Report::new(ERRCODE_DATATYPE_MISMATCH, "a tfidf index needs text, varchar or tfidf_doc")
+            .raise();
     }
     heap
 }
@@ -281,8 +282,8 @@ unsafe extern "C-unwind" fn parse_options<M: Method>(
     }
 }
 
-/// An operator class needs no support function. It only has to be for `text`.
+/// An operator class needs no support function. It only has to be for documents.
 unsafe extern "C-unwind" fn validate(class: pg_sys::Oid) -> bool {
     // SAFETY: PostgreSQL calls this, and it is a look-up by OID.
-    unsafe { ffi::entry(|| pg!(get_opclass_input_type(class)) == pg_sys::TEXTOID) }
+    unsafe { ffi::entry(|| catalog::is_document_type(pg!(get_opclass_input_type(class)))) }
 }

@@ -3,7 +3,7 @@
 //! | job | modules |
 //! |---|---|
 //! | crossing between C and Rust | `ffi`, `error` |
-//! | values | `memory`, `value`, `text`, `datum`, `array` |
+//! | values | `memory`, `value`, `text`, `datum`, `array`, `variadic` |
 //! | SQL functions | `call`, `parameter`, `rows`, `window` |
 //! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
 //! | tables and indexes | `relation`, `heap`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
@@ -53,6 +53,7 @@ pub mod snapshot;
 pub mod sorter;
 pub mod text;
 pub mod value;
+pub mod variadic;
 mod wal;
 pub mod walk;
 pub mod window;

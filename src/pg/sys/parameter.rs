@@ -130,9 +130,14 @@ variable_length! {
     StoredModel;
     /// `tfidf_vector`.
     StoredVector;
-    /// `tfidf_model` or `tfidf_vector`.
+    /// `tfidf_query`.
+    StoredSearch;
+    /// Any of our types.
     Stored;
 }
+
+/// `text` or `tfidf_doc`, which the core tells apart.
+pub type DocText<'a> = Text<'a>;
 
 impl<'a> Text<'a> {
     #[inline]
@@ -307,6 +312,13 @@ impl<'a, T> State<'a, T> {
 
 /// A result of type `internal`.
 pub struct Internal(pub(super) Datum);
+
+impl Internal {
+    /// What a planner support function returns.
+    pub fn of(node: Option<Node>) -> Self {
+        Self(node.map_or(std::ptr::null_mut(), Node::as_ptr).into())
+    }
+}
 
 impl Reply for Internal {
     #[inline]

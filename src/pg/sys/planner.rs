@@ -245,7 +245,17 @@ impl SupportRequest {
                 .filter(|root| !(*root.as_ptr()).parse.is_null())?;
             simplify(root, Field::read((*request).fcall))
         });
-        Internal(replacement.map_or(null_mut(), Node::as_ptr).into())
+        Internal::of(replacement)
+    }
+
+    /// The call, if this is a request to simplify one, in a query or not.
+    pub fn call(self) -> Option<FuncExpr> {
+        let request =
+            self.0.filter(|request| request.tag() == NodeTag::T_SupportRequestSimplify)?;
+        // SAFETY: the tag says what it is.
+        Some(unsafe {
+            Field::read((*request.as_ptr().cast::<pg_sys::SupportRequestSimplify>()).fcall)
+        })
     }
 }
 

@@ -36,6 +36,7 @@ handles! {
         setOperations: Option<Node>,
     }
     FromExpr(pg_sys::FromExpr = T_FromExpr) { fromlist / set_fromlist: List<Node>, quals: Option<Node> }
+    Join(pg_sys::JoinExpr = T_JoinExpr) { jointype: pg_sys::JoinType::Type, larg: Node, rarg: Node }
     /// An item of FROM that is one entry.
     Reference(pg_sys::RangeTblRef = T_RangeTblRef) { rtindex: i32 }
     SortClause(pg_sys::SortGroupClause) { tleSortGroupRef: u32 }

@@ -20,10 +20,11 @@ fn encoding() -> i32 {
     *FOUND.get_or_init(|| unsafe { pg!(GetDatabaseEncoding()) })
 }
 
-/// Text of the database as UTF-8. A converted copy lives in the current memory context.
+/// Text of the database as UTF-8. A converted copy lives in the current memory context. A `tfidf_doc` is
+/// UTF-8 in any database.
 #[inline]
 pub fn from_server(mut bytes: &[u8]) -> &str {
-    if encoding() != UTF8 && !bytes.is_ascii() {
+    if encoding() != UTF8 && !bytes.is_ascii() && !analysis::fields::has_fields(bytes) {
         // SAFETY: this returns its argument, or a C string in the current context.
         unsafe {
             let converted = pg!(pg_server_to_any(bytes.as_ptr().cast(), bytes.len() as i32, UTF8));
@@ -130,16 +131,16 @@ pub fn array(fill: impl FnOnce(&mut dyn FnMut(&[u8]))) -> Result<Made> {
 /// The elements of an array that are not NULL.
 ///
 /// # Safety
-/// `array` is a `text[]`. It and the current memory context outlive `'a`.
+/// `array` has elements with the bytes of `text`. It and the current memory context outlive `'a`.
 pub(super) unsafe fn elements<'a>(array: Datum) -> impl Iterator<Item = &'a str> {
     let (mut values, mut nulls, mut count) = (std::ptr::null_mut(), std::ptr::null_mut(), 0);
     // SAFETY: this allocates `count` values and flags. The values point into the array.
     let (values, nulls) = unsafe {
-        let array = pg!(pg_detoast_datum(array.cast_mut_ptr())).cast();
+        let array = pg!(pg_detoast_datum(array.cast_mut_ptr())).cast::<pg_sys::ArrayType>();
         let align = pg_sys::TYPALIGN_INT as _;
         pg!(deconstruct_array(
             array,
-            pg_sys::TEXTOID,
+            (*array).elemtype,
             -1,
             false,
             align,

@@ -8,6 +8,7 @@ use super::marker::Scoring;
 use super::shared;
 use super::trace::Corpus;
 use crate::error::Result;
+use crate::pg::sys::catalog;
 use crate::pg::sys::error::ContextLine;
 use crate::pg::sys::expression::{self, Node, Tree, Var};
 use crate::pg::sys::handle::list;
@@ -61,7 +62,7 @@ impl Need {
             query = Query::over(query.as_entry());
         }
         let mut arguments: Vec<Node> = last.iter().map(|doc| self.explained(doc)).collect();
-        if arguments[0].type_id() == TEXTOID || only.is_some() {
+        if catalog::is_document_type(arguments[0].type_id()) || only.is_some() {
             arguments.push(self.analyzer);
         }
         arguments.extend(only.into_iter().flatten());

@@ -8,6 +8,7 @@ use pgrx::pg_sys::{self, Oid, TEXTOID};
 
 use super::super::schema::{SCORE, Schema};
 use super::super::variation::is_statement_constant;
+use super::searches;
 use crate::pg::sys::catalog::{self, Signature};
 use crate::pg::sys::expression::{
     self, CoalesceExpr, Const, FuncExpr, Node, SubLink, Tree, Var, null,
@@ -22,7 +23,7 @@ pub enum Question {
     Setting(Node),
     Model {
         doc: Node,
-        /// A NULL constant if the document is an array.
+        /// A NULL constant if the document is an array. For a search, it may be the search.
         analyzer: Node,
         scoring: Option<Scoring>,
     },
@@ -53,6 +54,8 @@ pub struct Overload {
     analyzer: Option<usize>,
     /// The places of `term` and `weighting`, if it has both.
     scoring: Option<(usize, usize)>,
+    /// Whether its first argument is a search, which stands for `analyzer` too.
+    has_search: bool,
 }
 
 impl Overload {
@@ -61,7 +64,8 @@ impl Overload {
         let place = |name| signature.position(name);
         let (doc, analyzer, scoring) =
             (place(c"doc")?, place(c"analyzer"), place(c"term").zip(place(c"weighting")));
-        Some(Self { schema, id, signature, doc, analyzer, scoring })
+        let has_search = catalog::is_our_type(signature.types[0], c"tfidf_query");
+        Some(Self { schema, id, signature, doc, analyzer, scoring, has_search })
     }
 
     /// `(SELECT marker(…))`.
@@ -74,7 +78,9 @@ impl Overload {
             }
             Question::Model { doc, analyzer, scoring } => {
                 arguments[self.doc] = doc;
-                self.analyzer.inspect(|&at| arguments[at] = analyzer);
+                self.analyzer
+                    .or(self.has_search.then_some(0))
+                    .inspect(|&at| arguments[at] = analyzer);
                 if let Some(((term_at, weighting_at), scoring)) = self.scoring.zip(scoring) {
                     scoring.term.inspect(|&term| arguments[term_at] = term);
                     arguments[weighting_at] = scoring.weighting;
@@ -106,6 +112,12 @@ impl Overload {
     }
 
     fn question(&self, arguments: &[Node], scoring: Option<Scoring>) -> Question {
+        if self.has_search {
+            // Which terms its words may be is known only when it runs.
+            let scoring = Some(Scoring { term: None, weighting: null(TEXTOID) });
+            let analyzer = searches::analyzer_source(self.schema, arguments[0]);
+            return Question::Model { doc: arguments[self.doc], analyzer, scoring };
+        }
         let analyzer = self.analyzer.map_or_else(|| null(TEXTOID), |at| arguments[at]);
         Question::Model { doc: arguments[self.doc], analyzer, scoring }
     }
@@ -117,6 +129,7 @@ impl Overload {
             (call.args().iter().collect(), self.signature.types.clone());
         if all::<Var>(arguments[self.doc]).is_empty()
             && !all::<Var>(arguments[0]).is_empty()
+            && !self.has_search
             && !arguments[self.doc].has_sublink()
         {
             let cause = "The first argument is a column and the document, which comes second, is not. Are they swapped?";

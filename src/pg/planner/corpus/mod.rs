@@ -10,6 +10,8 @@
 //!    simplified under a state of its own, whose parent is that of the call's query. From there
 //!    `trace` finds the source, `reading` writes a query of it, `counting` or `indexed` makes that
 //!    give a model, and `shared` plans it once for all the calls that need it.
+//!
+//! A search brings its own analyzer, which `searches` finds.
 
 mod citus;
 mod counting;
@@ -17,6 +19,7 @@ mod grouping;
 mod indexed;
 mod marker;
 mod reading;
+mod searches;
 mod shared;
 mod trace;
 
@@ -26,11 +29,11 @@ use pgrx::pg_sys::{self, Oid};
 use self::counting::Need;
 use self::marker::{Overload, Question};
 pub use self::trace::has_parts;
-use super::schema::Schema;
+use super::schema::{FIXED, Schema};
 use super::variation::is_statement_constant;
 use crate::pg::sys::catalog;
 use crate::pg::sys::error::Report;
-use crate::pg::sys::expression::{FuncExpr, Node, Tree};
+use crate::pg::sys::expression::{self, FuncExpr, Node, Tree, Var};
 use crate::pg::sys::planner::Root;
 
 /// Why a document has no corpus: a sentence for the error's detail.
@@ -54,6 +57,17 @@ fn lacks_model(function: Oid) -> bool {
     catalog::volatility(function) == pg_sys::PROVOLATILE_STABLE
 }
 
+/// `call` with a marker in place of a search that comes from FROM, if it has one and is no marker itself.
+pub fn mark_search(root: Root, call: FuncExpr) -> Option<FuncExpr> {
+    let schema = call
+        .args()
+        .nth(0)
+        .filter(|first| first.is::<Var>() && !catalog::is_built_in(first.type_id()))
+        .map(|_| Schema::get())?;
+    let is_marker = call.funcresulttype() == schema.model_type || call.args().len() == 1;
+    (!is_marker).then(|| searches::with_marker(root, schema, call))?
+}
+
 /// What replaces a call of a function that has `tfidf_support`.
 pub fn simplify(root: Root, call: FuncExpr) -> Option<Node> {
     // The query is told of the marker each time that the call is seen: at least once, the state
@@ -63,7 +77,11 @@ pub fn simplify(root: Root, call: FuncExpr) -> Option<Node> {
         call.has_sublink().then(announce);
         return None;
     }
-    let overload = Overload::of(Schema::get(), call.funcid())?;
+    let schema = Schema::get();
+    if let Some([search]) = schema.arguments_of(FIXED, call.into()) {
+        return Some(searches::answer(root, search));
+    }
+    let overload = Overload::of(schema, call.funcid())?;
     match overload.question_in(call) {
         Some(question) => Some(answer(root.parent_root()?, &overload, question)),
         None if grouping::must_answer_now(root, call) => {
@@ -82,8 +100,15 @@ fn answer(root: Root, overload: &Overload, question: Question) -> Node {
         Question::Setting(setting) => return shared::evaluate_once(root, setting),
         Question::Model { doc, analyzer, scoring } => (doc, analyzer, scoring),
     };
+    let schema = overload.schema;
+    let of_search = schema.is_search(analyzer).then(|| searches::analyzer(root, schema, analyzer));
+    let Some(analyzer) = of_search.unwrap_or(Some(analyzer)) else {
+        return expression::null(schema.model_type);
+    };
     let model = trace::trace(root, overload.schema, doc).and_then(|corpus| {
-        if !is_statement_constant(analyzer) {
+        if !is_statement_constant(analyzer) && of_search.is_some() {
+            return Err("The search changes from row to row, and is not a call of tfidf_search with one analyzer.");
+        } else if !is_statement_constant(analyzer) {
             return Err("The analyzer changes from row to row. A constant, a parameter or a scalar subquery does not.");
         }
         let once = |setting| shared::evaluate_once(root, setting);

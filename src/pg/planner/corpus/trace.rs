@@ -40,15 +40,20 @@ pub enum Source {
 }
 
 /// The query `up` levels above the last one, and its own scope.
-fn enclosing(scope: &[Query], up: u32) -> Result<(Query, &[Query]), Lost> {
+pub fn enclosing(scope: &[Query], up: u32) -> Result<(Query, &[Query]), Lost> {
     let level = scope.len().checked_sub(1 + up as usize).ok_or(CORRELATED)?;
     Ok((scope[level], &scope[..=level]))
 }
 
-/// The corpus of `doc`, an expression of the query of `root`.
-pub fn trace(root: Root, schema: Schema, doc: Node) -> Result<Corpus, Lost> {
+pub fn scope_of(root: Root) -> Vec<Query> {
     let mut scope: Vec<Query> = root.levels().map(Root::parse).collect();
     scope.reverse();
+    scope
+}
+
+/// The corpus of `doc`, an expression of the query of `root`.
+pub fn trace(root: Root, schema: Schema, doc: Node) -> Result<Corpus, Lost> {
+    let mut scope = scope_of(root);
     let (mut values, mut stages) = (list([doc]), Vec::new());
     let source = loop {
         values = see_through(schema, values, &scope);
@@ -90,7 +95,7 @@ fn renumbered(values: List<Node>, new: impl Fn(i16) -> i16) -> List<Node> {
 
 /// A copy without what only stands for another expression: join aliases, grouping columns,
 /// placeholders, and our own markers.
-fn see_through<T: Tree>(schema: Schema, values: T, scope: &[Query]) -> T {
+pub fn see_through<T: Tree>(schema: Schema, values: T, scope: &[Query]) -> T {
     check_depth();
     let meaning_of_column = |column: Var| {
         let (query, _) = enclosing(scope, column.varlevelsup()).ok()?;
@@ -136,7 +141,7 @@ fn check_are_row_expressions(root: Root, values: List<Node>) -> Result<(), Lost>
 
 /// The query behind an item of FROM, and the scope around that. `None` if the item's own rows are
 /// the corpus.
-fn query_of(entry: Entry, scope: &[Query]) -> Result<Option<(Query, &[Query])>, Lost> {
+pub fn query_of(entry: Entry, scope: &[Query]) -> Result<Option<(Query, &[Query])>, Lost> {
     let is_built_in =
         |call: Node| call.cast::<FuncExpr>().is_some_and(|call| is_built_in(call.funcid()));
     match (entry.rtekind(), entry.subquery()) {
@@ -160,7 +165,7 @@ fn query_of(entry: Entry, scope: &[Query]) -> Result<Option<(Query, &[Query])>, 
 }
 
 /// The columns of `query` that `values` read, by number, unless `query` itself makes the rows.
-fn outputs_for(query: Query, values: List<Node>) -> Option<Vec<(i16, Node)>> {
+pub fn outputs_for(query: Query, values: List<Node>) -> Option<Vec<(i16, Node)>> {
     let targets = match query.commandType() {
         CmdType::CMD_SELECT => query.targetList(),
         _ => query.returningList(),

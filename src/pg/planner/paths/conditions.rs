@@ -1,8 +1,8 @@
 //! Writes a table's filters as `doc @~ condition`.
 //!
 //! PostgreSQL matches only operators to an index without checking each row again. With one in place
-//! it plans bitmaps, ORs and joins itself. The operator is NULL for a NULL document where the
-//! original is false, which a filter cannot tell apart as long as only AND and OR lie above it.
+//! it plans bitmaps, ORs and joins itself. The operator is false where the original is NULL,
+//! which a filter cannot tell apart as long as only AND and OR lie above it.
 
 use pgrx::pg_sys::{BoolExprType, BoolTestType};
 
@@ -73,11 +73,8 @@ impl Search {
 
 /// The two sides of a clause, if it is `doc @~ condition`.
 pub fn operands(schema: Schema, clause: Node) -> Option<[Node; 2]> {
-    clause
-        .cast::<OpExpr>()
-        .filter(|operation| operation.opno() == schema.matches_operator())?
-        .args()
-        .to_array()
+    let operation = clause.cast::<OpExpr>()?;
+    operation.args().to_array().filter(|&[doc, _]| operation.opno() == schema.matches_operator(doc))
 }
 
 pub struct Translation {
@@ -155,7 +152,7 @@ impl<'a> Translator<'a> {
                 mismatch::tell(&wanted, || on_doc().find(is_usable).map(|index| index.indexoid()));
                 return None;
             }
-            Some(expression::operation(self.schema.matches_operator(), doc, condition))
+            Some(expression::operation(self.schema.matches_operator(doc), doc, condition))
         };
         let operations: List<Node> =
             conditions.into_iter().map(operation).collect::<Option<_>>()?;

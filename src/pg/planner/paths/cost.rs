@@ -11,6 +11,7 @@ use super::conditions::{Search, Translator, operands};
 use super::{is_ours, lineage};
 use crate::error::Result;
 use crate::pg::index::Index;
+use crate::pg::searches;
 use crate::pg::sys::error::Report;
 use crate::pg::sys::expression::{Node, Var};
 use crate::pg::sys::handle::List;
@@ -21,9 +22,11 @@ use crate::pg::sys::planner::{self, Operands, Root};
 use crate::pg::sys::settings;
 use crate::pg::sys::walk::all;
 use crate::query::Query;
+use crate::query::search::{self, Use};
 
 /// For a term that the planner cannot see, as PostgreSQL assumes for full-text search.
 const UNKNOWN_SELECTIVITY: f64 = 0.005;
+const STOP_WORD_SELECTIVITY: f64 = 0.2;
 /// For a term from another table's rows, as `@~` assumes in a join.
 const JOIN_SELECTIVITY: f64 = 0.001;
 /// For an index with another analyzer: more than any other plan costs.
@@ -182,8 +185,8 @@ fn selectivity(root: Root, [doc, condition]: [Node; 2]) -> Option<f64> {
         schema.arguments_of(SCORING_TERMS, condition).map(|[term, ..]| (term, false))
     })?;
     let term = planner::estimate_value(root, term);
-    let (term, table) =
-        (term.constant_text()?, root.table(all::<Var>(doc).first()?.varno() as u32)?);
+    let (value, table) =
+        (term.constant_bytes()?, root.table(all::<Var>(doc).first()?.varno() as u32)?);
     let wanted = Wanted::of_condition(root, schema, condition);
     let index = table.indexlist().iter().find(|&index| {
         is_ours(index)
@@ -192,20 +195,50 @@ fn selectivity(root: Root, [doc, condition]: [Node; 2]) -> Option<f64> {
             && index.is_on(doc)
             && wanted.may_be_in_planned(index)
     })?;
-    let shares = (access::sight(root, table) == Sight::AllRows)
-        .then(|| Index::with(index.indexoid(), |index| shares(index, term)))?;
-    Some(if needs_all {
-        share_with_all(shares)
-    } else {
-        1.0 - shares.iter().map(|share| 1.0 - share).product::<f64>()
-    })
+    (access::sight(root, table) == Sight::AllRows).then_some(())?;
+    if schema.is_search(term) {
+        let search = searches::search(value).ok()?;
+        return Some(Index::with(index.indexoid(), |index| share_matching(index, &search)));
+    }
+    let shares = Index::with(index.indexoid(), |index| {
+        shares(
+            index,
+            &Query::new(Some(&index.required_analyzer()), term.constant_text().unwrap_or_default())
+                .keys(),
+        )
+    });
+    Some(if needs_all { share_with_all(shares) } else { share_with_any(shares) })
 }
 
-/// The share of the index's rows that has each term of `text`.
-fn shares(index: Index, text: &str) -> Vec<f64> {
-    let query = Query::new(Some(&index.required_analyzer()), text);
-    let (entries, statistics) = index.estimate(&query.keys());
+/// The share of the index's rows that has each of `terms`.
+fn shares(index: Index, terms: &[&[u8]]) -> Vec<f64> {
+    let (entries, statistics) = index.estimate(terms);
     statistics.doc_freqs.iter().map(|&df| (df as f64 / entries.max(1) as f64).min(1.0)).collect()
+}
+
+/// Goes by the words as they were typed. One that no row has may be a prefix or a typo.
+fn share_matching(index: Index, search: &search::Search) -> f64 {
+    let uses = search.uses(|_| None);
+    let shares = |wanted: Use| {
+        let slots = || search.slots.iter().zip(&uses).filter(|it| *it.1 == wanted).map(|it| it.0);
+        let terms: Vec<_> =
+            slots().filter_map(|slot| slot.term.as_deref()).map(str::as_bytes).collect();
+        let known = shares(index, &terms)
+            .into_iter()
+            .map(|it| if it > 0.0 { it } else { UNKNOWN_SELECTIVITY });
+        known
+            .chain(slots().filter(|slot| slot.term.is_none()).map(|_| STOP_WORD_SELECTIVITY))
+            .collect()
+    };
+    match uses.contains(&Use::Required) {
+        true => share_with_all(shares(Use::Required)),
+        false if search.may_match_nothing() => 1.0 - share_with_any(shares(Use::Excluded)),
+        false => share_with_any(shares(Use::Optional)),
+    }
+}
+
+fn share_with_any(shares: Vec<f64>) -> f64 {
+    1.0 - shares.iter().map(|share| 1.0 - share).product::<f64>()
 }
 
 /// Words asked for together tend to occur together, so each after the rarest counts half as much.
