@@ -3,6 +3,7 @@
     make bench                               everything, on en_large
     make bench CORPUS=file.csv               on the column "body" of your own file
     make bench DATA=folder                   adds what needs the labelled data sets
+    make bench LUCENE=lucene-core.jar        adds the comparison with Lucene
     make bench ARGS="ranking mining.groups"  only some sections, or single measurements
     make bench ARGS=--publish                and put the results in docs/benchmarks.md and the README
 
@@ -40,6 +41,7 @@ SECTIONS = [
     "index_writes",
     "model",
     "cliffs",
+    "search",
     "features",
     "similarity",
     "mining",

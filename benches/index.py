@@ -37,7 +37,7 @@ def tantivy_index(bench: Bench) -> tuple[Callable[[str], object], float, int]:
     """A search for the top 10, the seconds that the build took on one thread, and the bytes."""
     import tantivy
 
-    schema = tantivy.SchemaBuilder().add_text_field("body", index_option="freq").build()
+    schema = tantivy.SchemaBuilder().add_text_field("body", index_option="position").build()
     folder = tempfile.TemporaryDirectory()
     index = tantivy.Index(schema, path=folder.name)
     documents = [tantivy.Document(body=text) for text in bench.texts]
@@ -65,7 +65,7 @@ def build(bench: Bench) -> Iterator[Result]:
     for peer in engines(bench)[1:]:
         theirs = built(bench, peer)[1]
         yield Result("CREATE INDEX", ours, "s", peer.name, theirs, at_least=5, headline="Build an index")
-    yield Result("CREATE INDEX", ours, "s", "tantivy", seconds, at_least=1.5, headline="Build an index")
+    yield Result("CREATE INDEX", ours, "s", "tantivy", seconds, at_least=2, headline="Build an index")
     for peer in engines(bench)[1:]:
         yield Result("the index's size", size(OURS), "B", peer.name, size(peer), at_least=1)
     yield Result("the index's size", size(OURS), "B", "tantivy", tantivy_size)

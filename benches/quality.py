@@ -118,13 +118,19 @@ def ndcg(rankings: list[tuple[Any, ...]], judgements: list[dict[str, str]]) -> f
     )
 
 
+def load_collection(bench: Bench, name: str) -> tuple[str, str]:
+    """The names of the tables `(id, title, body)` and `(id, query)` of a test collection."""
+    docs = ((row["id"], row.get("title"), row["body"]) for row in data_set(f"{name}_docs"))
+    queries = ((row["id"], row["query"]) for row in data_set(f"{name}_queries"))
+    return (
+        bench.load(f"{name}_docs", "id text, title text, body text", docs),
+        bench.load(f"{name}_queries", "id text, query text", queries),
+    )
+
+
 def search_scores(bench: Bench, name: str, analyzer: str, graded: bool) -> tuple[float, float]:
     """nDCG@10 under bm25, and under ts_rank for any of the query's words with its best normalisation."""
-    docs, queries = (
-        bench.load(f"{name}_{part}", f"id text, {text} text", ((row["id"], row[text]) for row in rows))
-        for part, text in [("docs", "body"), ("queries", "query")]
-        for rows in [data_set(f"{name}_{part}")]
-    )
+    docs, queries = load_collection(bench, name)
     judgements = [row if graded else row | {"grade": "1"} for row in data_set(f"{name}_qrels")]
 
     def score(order: str, docs: str, queries: str) -> float:

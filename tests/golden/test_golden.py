@@ -142,8 +142,10 @@ def test_every_character_dictionary_stemmer_and_word_list_gives_the_same_terms(d
         ("model", "model", MODEL),
         ("vector", "vector", f"SELECT ({VECTOR})::text::tfidf_vector"),
         ("vector-2", "vector", VECTOR),
+        ("doc", "doc", "SELECT tfidf_fields('Title^3', 'Café', 'tags', '{a,b}'::text[], 'none', NULL)"),
+        ("query", "query", """SELECT tfidf_search('"é" -x', 'thai', typos => true, synonyms => '{"a": "b"}')"""),
     ],
-    ids=["model", "vector", "vector with a mark"],
+    ids=["model", "vector", "vector with a mark", "document", "search"],
 )
 def test_a_value_has_the_same_bytes_and_text_and_reads_both_back(db, name, kind, query):
     db.run(f"CREATE TABLE v (x) AS {query}")

@@ -102,7 +102,8 @@ def test_a_search_in_from_reaches_the_index_under_any_plan(shop, mode, source):
         f"""SET plan_cache_mode = {mode};
             PREPARE box (text) AS SELECT id, tfidf(q, doc), tfidf_headline(q, body)
             FROM {source.format(doc)}
-            WHERE tfidf_contains(q, doc) AND shop = 3 ORDER BY tfidf(q, doc) * ln(2 + sold) DESC, id LIMIT 9"""
+            WHERE tfidf_contains(q, doc) AND shop = 3
+            ORDER BY tfidf(q, doc) * ln(2 + sold) DESC, id LIMIT 9"""
     )
     plan = shop.indexed.plan("EXECUTE box ('light')")
     assert [part in plan for part in ("Ranked By", "Seq Scan", "Filter")] == [True, False, False], plan

@@ -125,7 +125,9 @@ pub fn is_harmless(node: Node) -> bool {
         catalog::is_built_in(function)
             && (catalog::volatility(function) == pg_sys::PROVOLATILE_IMMUTABLE
                 || function.to_u32() == pg_sys::F_NOW)
-            && arguments.iter().chain([call]).all(|value| is_plain_type(value.type_id()))
+            // A constant text is the unit of `extract` or `date_part`.
+            && arguments.iter().all(|it| is_plain_type(it.type_id()) || it.type_id() == pg_sys::TEXTOID && it.tag() == T_Const)
+            && is_plain_type(call.type_id())
     };
     let is_plain = |node: Node| match (node.cast::<FuncExpr>(), node.cast::<OpExpr>()) {
         (Some(call), _) => is_plain_call(call.funcid(), node, call.args()),
