@@ -50,7 +50,7 @@ SECTIONS = [
 ]
 # These take minutes more, and run only when named.
 LONG_SECTIONS = ["scale", "index_scale", "distributed"]
-PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy", "sp_matmul_rs"]
+PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy", "sp_matmul_rs", "sparse_dot_topn"]
 EXTENSIONS = ["pg_textsearch", "citus"]
 
 Measurement = Callable[[Bench], Iterator[Result]]

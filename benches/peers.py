@@ -65,6 +65,22 @@ def sparse_neighbors(documents: list[list[str]], top: int, threshold: float | No
     return apart(work)
 
 
+def sparse_most_like(texts: list[str], passages: list[str], top: int) -> float:
+    """Mean seconds to find the `top` texts for a passage, given all vectors in single precision."""
+
+    def work() -> float:
+        from sparse_dot_topn import sp_matmul_topn
+
+        vectorizer = TfidfVectorizer(sublinear_tf=True, dtype=np.float32)
+        transposed = vectorizer.fit_transform(texts).T.tocsr()
+        rows = [vectorizer.transform([passage]) for passage in passages]
+        return best_time(lambda: [sp_matmul_topn(row, transposed, top, sort=True) for row in rows]) / len(
+            rows
+        )
+
+    return apart(work)
+
+
 def pythainlp_words() -> Callable[[str], list[str]]:
     """PyThaiNLP's default segmenter, with its dictionary loaded."""
     from pythainlp.tokenize import word_tokenize

@@ -186,7 +186,8 @@ CREATE FUNCTION tfidf_similarity(
     model tfidf_model,
     weighting text DEFAULT 'classic')
 RETURNS float8
-AS 'MODULE_PATHNAME', 'tfidf_similarity' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100;
+AS 'MODULE_PATHNAME', 'tfidf_similarity' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_similarity(text, tfidf_doc, tfidf_model, text) IS
     'the cosine of two texts, against a model';
 

@@ -72,6 +72,27 @@ ALTER FUNCTION tfidf_explain(text, text, tfidf_model, text) SUPPORT tfidf_suppor
 ALTER FUNCTION tfidf_keywords(text, tfidf_model, text, bigint) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_keyphrases(text, tfidf_model, bigint) SUPPORT tfidf_support;
 ALTER FUNCTION tfidf_distinctive(tfidf_model, tfidf_model, bigint, bigint) SUPPORT tfidf_support;
+ALTER FUNCTION tfidf_similarity(text, text, tfidf_model, text) SUPPORT tfidf_support;
+
+-- Ranking and filtering under a norm.
+
+CREATE FUNCTION tfidf_internal_cosine_ranking(query text, model tfidf_model, weighting text, internal)
+RETURNS internal
+AS 'MODULE_PATHNAME', 'tfidf_internal_cosine_ranking' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_cosine_ranking(text, tfidf_model, text, internal) IS
+    'internal: the cosine that a scan ranks by';
+
+CREATE FUNCTION tfidf_internal_reaching(
+    term text,
+    model tfidf_model,
+    weighting text,
+    is_cosine boolean,
+    threshold float8,
+    internal)
+RETURNS bytea
+AS 'MODULE_PATHNAME', 'tfidf_internal_reaching' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION tfidf_internal_reaching(text, tfidf_model, text, boolean, float8, internal) IS
+    'internal: a threshold on a score with a norm, as an index condition';
 
 -- Similar texts and features
 
@@ -483,7 +504,8 @@ CREATE FUNCTION tfidf_similarity(
     model tfidf_model,
     weighting text DEFAULT 'classic')
 RETURNS float8
-AS 'MODULE_PATHNAME', 'tfidf_similarity' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100;
+AS 'MODULE_PATHNAME', 'tfidf_similarity' LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100
+SUPPORT tfidf_support;
 COMMENT ON FUNCTION tfidf_similarity(text, tfidf_doc, tfidf_model, text) IS
     'the cosine of two texts, against a model';
 

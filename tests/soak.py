@@ -35,6 +35,7 @@ SETTINGS = {
     "shared_buffers": "4MB",
 }
 FILTERS = ["true", "true", "id % 5 = 0", "tfidf({query}, {body}) > 0", "tfidf_contains('w1', {body})"]
+FILTERS += ["tfidf_similarity({query}, {body}) > 0.3"]
 # `id` is included in the index, and `n` is not, so that rows are still updated in place.
 SUBSETS = ["id < 400", "id > 1400 OR id IN (1, 2, 3)", "n > 0", "id % 3 = 0"]
 BOOSTS = ["", "", "", "* (id % 7)", "+ id / 500", "* (n + 1)"]
@@ -44,11 +45,12 @@ STEMMED = "concat(doc(id), ' walk', ('{{ing,ed,s}}'::text[])[(id + {seed}) % 4],
 
 def ask(db, random, counts, place):
     words = [f"w{random.randrange(2 << random.randrange(9))}" for _ in range(random.randint(1, 5))]
-    weighting = random.choice(["classic", "bm25", "spark"])
+    weighting = random.choice(["classic", "bm25", "spark", "sublinear"])
     limit = random.choice([1, 10, 10, 10, 100, 2 * ROWS])
     where, corpus = random.choice(FILTERS + SUBSETS), random.choice([None] * 6 + SUBSETS)
     boost, ties = random.choice(BOOSTS), random.choice(["", ", id"])
-    by_index = compare(db, " ".join(words), weighting, limit, where, boost, ties, corpus)
+    function = random.choice(["tfidf"] * 3 + ["tfidf_similarity"])
+    by_index = compare(db, " ".join(words), weighting, limit, where, boost, ties, corpus, function)
     counts[f"by {'index' if by_index else 'scan'} {place}"] += 1
     if random.random() < 0.1:
         by_index = compare_models(db, random.choice(["standard", "english"]))

@@ -28,6 +28,7 @@ pub use search::boost::{Boost, MAX_STEPS, Operands, Step};
 pub use search::check::Digest;
 pub use search::hidden::Hidden;
 pub use search::matching::Match;
+pub use search::normed::{Bounder, Demand, Floors, Reorder, ViewFloors};
 pub use search::ranking::{Hit, Order, Ranking};
 pub use search::rows::Rows;
 pub use search::scope::{Filter, Scope};

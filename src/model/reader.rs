@@ -74,6 +74,10 @@ impl<'a> Model<'a> {
         self.header.totals
     }
 
+    pub fn checksum(&self) -> u128 {
+        self.header.checksum
+    }
+
     /// The analyzer's spec: [`super::ARRAY_SPEC`] for arrays, and empty if there are no documents.
     pub fn spec(&self) -> &str {
         &self.spec

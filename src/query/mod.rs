@@ -3,6 +3,9 @@
 //! A scan of the table and a scan of the index share all of this.
 
 mod condition;
+mod cosine;
+mod direction;
+mod normed;
 mod prepared;
 mod scorer;
 pub mod search;
@@ -10,6 +13,9 @@ mod terms;
 mod word;
 
 pub use condition::Condition;
+pub use cosine::Cosine;
+pub use direction::Direction;
+pub use normed::{Measure, Normed};
 pub use prepared::{Prepared, Score, Share};
 pub use scorer::Scorer;
 pub use terms::Query;

@@ -157,6 +157,25 @@ impl Weighting {
         self.norm != Norm::None
     }
 
+    pub fn has_l2_norm(&self) -> bool {
+        self.norm == Norm::L2
+    }
+
+    pub fn with_l2_norm(self) -> Self {
+        Self { norm: Norm::L2, ..self }
+    }
+
+    /// Whether the length changes a document's tfs by more than one factor for them all.
+    pub fn saturates(&self) -> bool {
+        self.tf == Tf::Bm25
+    }
+
+    /// Tells weightings apart.
+    pub fn bits(&self) -> [u64; 4] {
+        let formulas = u32::from_le_bytes([self.tf as u8, self.idf as u8, self.norm as u8, 0]);
+        [formulas.into(), self.epsilon.to_bits(), self.k1.to_bits(), self.b.to_bits()]
+    }
+
     /// Never falls as `count` rises, and never rises with `length` (rounding aside).
     #[inline]
     pub fn tf(&self, count: u32, length: u32, mean_length: f64) -> f64 {

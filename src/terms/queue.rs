@@ -69,6 +69,25 @@ impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
         mut new: impl FnMut(Term) -> V,
         mut each: impl FnMut(u32, &mut V, T),
     ) {
+        self.prefetch(table);
+        for waiting in &self.waiting {
+            let term = waiting.term.term(&self.long);
+            let id = table.intern_hashed(term, waiting.hash, || new(term));
+            each(id, table.value_mut(id), waiting.tag);
+        }
+        self.clear();
+    }
+
+    /// Adds to `found` each term's id, if `table` has it, and its tag.
+    pub fn look_up<V>(&mut self, table: &TermTable<V>, found: &mut impl Extend<(Option<u32>, T)>) {
+        self.prefetch(table);
+        let id = |waiting: &Waiting<T>| table.id(waiting.term.term(&self.long));
+        found.extend(self.waiting.iter().map(|waiting| (id(waiting), waiting.tag)));
+        self.clear();
+    }
+
+    #[inline(always)]
+    fn prefetch<V, B: Allocator + Clone>(&mut self, table: &TermTable<V, B>) {
         for waiting in &mut self.waiting {
             waiting.hash = table.hash(waiting.term.term(&self.long));
             table.prefetch_slot(waiting.hash);
@@ -76,11 +95,5 @@ impl<T: Copy, A: Allocator + Clone> Queue<T, A> {
         if table.len() > CACHED {
             self.waiting.iter().for_each(|waiting| table.prefetch_entry(waiting.hash));
         }
-        for waiting in &self.waiting {
-            let term = waiting.term.term(&self.long);
-            let id = table.intern_hashed(term, waiting.hash, || new(term));
-            each(id, table.value_mut(id), waiting.tag);
-        }
-        self.clear();
     }
 }

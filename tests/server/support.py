@@ -24,11 +24,11 @@ FLUSH, SMALL_MERGE, LARGE_MERGE = 20, 150, 1200
 COMPARISON = """
     SELECT pg_stat_get_xact_numscans('t'::regclass),
         ARRAY(SELECT ARRAY[id, score] FROM (
-            SELECT id, tfidf({query}, body, {model}weighting => '{weighting}') {boost} AS score
+            SELECT id, {function}({query}, body, {model}weighting => '{weighting}') {boost} AS score
             FROM t WHERE {indexed} ORDER BY score DESC{ties} LIMIT {limit}) ranked),
         pg_stat_get_xact_numscans('t'::regclass),
         ARRAY(SELECT ARRAY[id, score] FROM (
-            SELECT id, tfidf({query}, body || '', {counted}, '{weighting}') {boost} AS score
+            SELECT id, {function}({query}, body || '', {counted}, '{weighting}') {boost} AS score
             FROM t WHERE {scanned} ORDER BY score DESC{ties} FETCH FIRST {limit} ROWS WITH TIES) ranked)"""
 MODELS = """
     SELECT pg_stat_get_xact_numscans('t'::regclass),
@@ -57,7 +57,17 @@ def add(db, first, rows, text="doc"):
     db.run(adding(first, rows, text))
 
 
-def compare(db, query="w1 w5 w40", weighting="bm25", limit=40, where="true", boost="", ties="", corpus=None):
+def compare(
+    db,
+    query="w1 w5 w40",
+    weighting="bm25",
+    limit=40,
+    where="true",
+    boost="",
+    ties="",
+    corpus=None,
+    function="tfidf",
+):
     """Asserts that a ranking has a scan's rows and bits. Returns whether it did without a scan.
 
     `where` may use `{query}` and `{body}`. `corpus` is the WHERE of a model that is written out.
@@ -67,6 +77,7 @@ def compare(db, query="w1 w5 w40", weighting="bm25", limit=40, where="true", boo
     model = f"(SELECT tfidf_agg(body) FROM t WHERE {corpus}), " if corpus else ""
     counted = f"(SELECT tfidf_agg(body || '') FROM t WHERE {corpus or 'true'})"
     sql = COMPARISON.format(
+        function=function,
         query=query,
         weighting=weighting,
         limit=limit,

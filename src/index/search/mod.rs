@@ -8,6 +8,7 @@ mod forms;
 pub mod hidden;
 pub mod matching;
 pub mod maxscore;
+pub mod normed;
 pub mod ranking;
 pub mod rows;
 pub mod scope;

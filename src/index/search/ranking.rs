@@ -1,13 +1,17 @@
 //! The ordered scan: every live entry that passes a filter, once, computed in growing batches.
 //!
 //! The order is (rank, length, TID). It does not depend on how entries are spread over segments, so
-//! each batch is simply the first entries past the last key, in any later view too.
+//! each batch is simply the first entries past the last key, in any later view too. Bounds do depend on
+//! the view, so a batch of those is the best entries that have not been given.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
 
+use foldhash::HashSet;
+
 use super::boost::{Boost, Factors};
 use super::maxscore::{Key, Part, Search, Wanted, rank_of};
+use super::normed::Bounder;
 use super::scope::{Filter, Scope};
 use super::scores::Ranker;
 use super::values::{Column, Columns, Entries};
@@ -25,6 +29,8 @@ const MAX_BATCH: usize = 1 << 16;
 pub enum Order {
     /// The highest score first, after any boost. Entries that score 0 are left out unless `zeros`.
     Score { ranker: Rc<Ranker>, boost: Option<Boost>, zeros: bool },
+    /// The same by a bound on the score, which stands in its place. It is 0 only if the score is.
+    Bound { bounder: Rc<Bounder>, zeros: bool },
     /// By the first 8 bytes of an included column's values.
     Value { column: u8, is_descending: bool, are_nulls_first: bool },
     /// By TID.
@@ -50,6 +56,8 @@ pub struct Ranking {
     batch_size: usize,
     /// The last key given.
     after: Option<Key>,
+    /// The entries that have been given with a bound above 0.
+    given: HashSet<Tid>,
     batch: std::vec::IntoIter<Key>,
     is_last_batch: bool,
 }
@@ -66,6 +74,7 @@ impl Ranking {
             factors: Vec::new(),
             batch_size,
             after: None,
+            given: HashSet::default(),
             batch,
             is_last_batch: false,
         }
@@ -105,6 +114,9 @@ impl Ranking {
         }
         let key = self.batch.next();
         self.after = key.or(self.after);
+        if let Order::Bound { .. } = self.order {
+            self.given.extend(key.filter(|key| key.score != 0).map(|key| key.tid));
+        }
         Ok(key.map(|key| Hit { tid: key.tid, score: f64::from_bits(key.score), rank: key.rank }))
     }
 
@@ -149,6 +161,8 @@ impl Ranking {
                 boost.as_mut().map_or(Ok(Factors::none()), |boost| boost.factors(entries, part))
             };
             self.factors = entries.parts().map(factors).collect::<Result<_>>()?;
+        } else if let Order::Bound { .. } = self.order {
+            self.factors.resize_with(entries.parts().end, Factors::none);
         }
         Ok(())
     }
@@ -186,7 +200,16 @@ impl Ranking {
             Order::Score { ref ranker, zeros, .. } => {
                 self.add_matches(entries, ranker, &mut keys)?;
                 if zeros {
-                    self.add_zeros(entries, ranker, &mut keys)?;
+                    self.add_zeros(entries, || ranker.matches(entries), &mut keys)?;
+                }
+            }
+            Order::Bound { ref bounder, zeros } => {
+                if self.after.is_none_or(|after| after.score != 0) {
+                    let wanted = (self.batch_size, &self.given);
+                    bounder.add_best(entries, self.scope.as_ref(), wanted, &mut keys)?;
+                }
+                if zeros {
+                    self.add_zeros(entries, || bounder.matches(entries), &mut keys)?;
                 }
             }
             Order::Value { column, is_descending, are_nulls_first } => {
@@ -274,7 +297,12 @@ impl Ranking {
         Ok(())
     }
 
-    fn add_zeros(&self, entries: Entries, ranker: &Ranker, keys: &mut Vec<Key>) -> Result<()> {
+    fn add_zeros(
+        &self,
+        entries: Entries,
+        matching: impl Fn() -> Result<Scope>,
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
         let mut matches = None;
         for (part, factors) in self.factors.iter().enumerate() {
             let least = rank_of(factors.of_zero);
@@ -283,7 +311,7 @@ impl Ranking {
             }
             let matches = match &matches {
                 Some(matches) => matches,
-                None => matches.insert(ranker.matches(entries)?),
+                None => matches.insert(matching()?),
             };
             let mut docs = self.docs_of(entries, part);
             docs.combine(&matches.0[part], |wanted, matches| wanted & !matches);

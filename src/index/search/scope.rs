@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::matching::{self, Match};
+use super::normed::Bounder;
 use super::rows::Rows;
 use super::values::{Entries, Values};
 use super::view::lists_in;
@@ -31,6 +32,8 @@ pub enum Filter {
     /// A test of an included column.
     Values(u8, Rc<Test>),
     Rows(Rc<Rows>),
+    /// At least the entries that score this much, which is above 0.
+    Reaching(Rc<Bounder>, f64),
 }
 
 impl Filter {
@@ -39,7 +42,9 @@ impl Filter {
         match self {
             Self::All(parts) => parts.iter().all(|part| part.admits(tid, row)),
             Self::Any(parts) => parts.iter().any(|part| part.admits(tid, row)),
-            Self::Terms(..) | Self::Search(..) => unreachable!("only an index answers for terms"),
+            Self::Terms(..) | Self::Search(..) | Self::Reaching(..) => {
+                unreachable!("only an index answers for terms")
+            }
             Self::Values(column, test) => {
                 test(&Values::only(row.values[usize::from(*column)].as_deref()))
                     .iter()
@@ -108,6 +113,7 @@ impl Entries<'_> {
                 self.scope(|part| self.with_values(part, *column, &**test))
             }
             Filter::Rows(rows) => Ok(self.among(rows)?.0),
+            Filter::Reaching(bounder, least) => bounder.reaching(self, *least),
         }
     }
 

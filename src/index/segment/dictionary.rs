@@ -12,6 +12,7 @@ use crate::index::storage::blob::{Blob, Writer};
 use crate::index::storage::codec::{self, Codec, record};
 use crate::index::storage::store::Pages;
 use crate::index::{Format, Result, ensure};
+use crate::terms::Term;
 
 const FANOUT: u32 = 32;
 /// A node with two items is full at this size, so that long terms make small nodes.
@@ -170,6 +171,12 @@ impl<'a> Terms<'a> {
     #[inline]
     pub fn term(&self) -> &[u8] {
         self.path[0].term()
+    }
+
+    /// [`Self::term`], ready to be hashed.
+    #[inline(always)]
+    pub fn hashable(&self) -> Term<'_> {
+        Term::within(&self.path[0].buffer, 0..self.path[0].length)
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ mod damage;
 mod faults;
 mod filters;
 mod memory;
+mod normed;
 mod room;
 mod searches;
 mod table;

@@ -56,6 +56,15 @@ impl<T: Default + Footprint + 'static> ModelArgument<T> {
         self.open(model, |_| false, work)
     }
 
+    /// [`Self::with`], for work that follows a deferred model's indexes however much it has been asked.
+    pub fn with_deferred<R>(
+        &mut self,
+        model: StoredModel,
+        work: impl FnOnce(ModelRef, &mut T) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.open(model, |deferred| deferred.totals().docs == 0, work)
+    }
+
     /// A deferred model and the whole one that takes its place each have their own `T`.
     #[inline(always)]
     fn open<R>(
@@ -91,7 +100,7 @@ impl<T: Default + Footprint + 'static> ModelArgument<T> {
 #[derive(Clone, Copy)]
 pub enum ModelRef<'a> {
     Stored(StoredRef<'a>),
-    Deferred(&'a Deferred),
+    Deferred(&'a Rc<Deferred>),
 }
 
 impl<'a> ModelRef<'a> {

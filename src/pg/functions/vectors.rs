@@ -9,7 +9,6 @@ use super::model_argument::{ModelArgument, ModelRef};
 use crate::analysis::Document;
 use crate::budget::{Footprint, Shelf};
 use crate::error::{Error, Result};
-use crate::model::Statistics;
 use crate::pg::sys::array::{BigintArray, FloatArray};
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{
@@ -18,7 +17,8 @@ use crate::pg::sys::parameter::{
 use crate::pg::sys::rows::Rows;
 use crate::pg::sys::text;
 use crate::pg::sys::value::{Buffer, Made};
-use crate::scoring::{Probe, Product, Vector, Vocabulary, Weigher, Weighting};
+use crate::query::Cosine;
+use crate::scoring::{Product, Vector, Vocabulary, Weigher, Weighting};
 
 /// The most elements in a PostgreSQL array.
 const MAX_DENSE: u32 = (1 << 27) - 1;
@@ -38,8 +38,8 @@ fn vocabulary_of(model: ModelRef) -> Result<Vocabulary> {
 struct ForModel {
     vocabulary: Derived<(), Vocabulary>,
     weigher: Derived<Weighting, Weigher>,
-    /// The vector of `tfidf_similarity`'s query.
-    query: Derived<(u64, Weighting), Probe>,
+    /// That of `tfidf_similarity`.
+    query: Derived<(u64, Weighting), Cosine>,
 }
 
 impl Footprint for ForModel {
@@ -153,14 +153,16 @@ sql_functions!(
                 return Ok(None);
             }
             let key = (state.query.generation(*query), weighting);
-            state.model.with_numbered(model, |model, known| {
+            state.model.with(model, |model, known| {
                 let weigher = known.weigher.get(weighting, || Ok(Weigher::new(weighting)))?;
-                let model = (model, Vocabulary::unmarked(model.term_count().unwrap_or(0)));
-                let make_probe =
-                    || vectorize(query.doc(), model, weigher, &mut state.bytes).map(Probe::new);
-                let probe = known.query.get(key, make_probe)?;
-                let doc = vectorize(doc.doc(), model, weigher, &mut state.bytes)?;
-                probe.product(doc).map(Product::cosine)
+                let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?;
+                let text = || Document::Text(analyzer, query.get().unwrap_or_default());
+                let cosine = known.query.get(key, || Cosine::new(weigher, &model, text()))?;
+                cosine.with(
+                    weigher,
+                    &model,
+                    Document::Text(analyzer, doc.scanned().unwrap_or_default()),
+                )
             })
         })
     }

@@ -14,7 +14,7 @@ use super::subset::Subset;
 use super::sweep::{Exactness, Reading, with_visible};
 use crate::analysis::{Analyzer, Document};
 use crate::error::Result;
-use crate::index::{self, Row, Scope, View, Visible};
+use crate::index::{self, Entries, Row, Scope, View, Visible};
 use crate::model::{Counter, Frequencies, Model};
 use crate::pg::sys::heap::Heap;
 use crate::pg::sys::memory::Context;
@@ -65,6 +65,19 @@ impl IndexedCorpus {
         &self,
         needs: Needs,
         mut ask: impl FnMut(&mut Visible) -> index::Result<T>,
+        add: impl FnMut(T),
+    ) -> Option<()> {
+        let ask = |scope: Option<Scope>, visible: &mut Visible| {
+            scope.map_or(Ok(()), |scope| visible.narrow(scope)).and_then(|()| ask(visible))
+        };
+        self.ask_each_whole(needs, ask, add)
+    }
+
+    /// [`Self::ask_each`], but `ask` is given all the visible entries, and the subset's scope.
+    fn ask_each_whole<T>(
+        &self,
+        needs: Needs,
+        mut ask: impl FnMut(Option<Scope>, &mut Visible) -> index::Result<T>,
         mut add: impl FnMut(T),
     ) -> Option<()> {
         let exactness = match (&self.subset, needs) {
@@ -92,9 +105,7 @@ impl IndexedCorpus {
                         index,
                         snapshot,
                         Reading { exactness, ..self.reading },
-                        |visible, heap| {
-                            self.narrow(index, heap, visible).and_then(|()| ask(visible))
-                        },
+                        |visible, heap| ask(self.scope_in(index, heap, visible.entries)?, visible),
                     )
                 }));
             }
@@ -102,15 +113,44 @@ impl IndexedCorpus {
         })
     }
 
-    fn narrow(&self, index: Index, heap: Heap, visible: &mut Visible) -> index::Result<()> {
+    /// Gives `visit` each index's entries and the subset's scope, for as long as the indexes answer.
+    pub fn each_index(
+        &self,
+        mut visit: impl FnMut(Entries, Option<&Scope>) -> index::Result<()>,
+    ) -> Option<()> {
+        self.ask_each_whole(
+            Needs::Frequencies,
+            |scope, all| visit(all.entries, scope.as_ref()),
+            drop,
+        )
+    }
+
+    /// Whether `index` is on the documents of one of its tables, and can tell the subset.
+    pub fn covers(&self, index: Index) -> bool {
+        let is_like = |own: Index| {
+            own.table_id() == index.table_id()
+                && own.has_key_of(index)
+                && (!matches!(self.subset, Subset::Passing(_)) || own.columns() == index.columns())
+        };
+        self.indexes.contains(&index.id())
+            || self.indexes.iter().any(|&id| Index::with(id, is_like))
+    }
+
+    /// The subset's entries, visible or not, in an index that it covers. `None` if that is all.
+    pub fn scope_in(
+        &self,
+        index: Index,
+        heap: Heap,
+        entries: Entries,
+    ) -> index::Result<Option<Scope>> {
         if matches!(self.subset, Subset::All) {
-            return Ok(());
+            return Ok(None);
         }
-        let (mut scopes, view) = (self.scopes.borrow_mut(), visible.entries.view);
+        let (mut scopes, view) = (self.scopes.borrow_mut(), entries.view);
         if !scopes.get(&index.id()).is_some_and(|(known, _)| known.is(view)) {
-            scopes.insert(index.id(), (view.clone(), self.subset.scope(visible.entries, heap)?));
+            scopes.insert(index.id(), (view.clone(), self.subset.scope(entries, heap)?));
         }
-        scopes[&index.id()].1.clone().map_or(Ok(()), |scope| visible.narrow(scope))
+        Ok(scopes[&index.id()].1.clone())
     }
 
     pub fn frequencies(&self, terms: &[&[u8]]) -> Option<Frequencies> {

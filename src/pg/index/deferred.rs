@@ -40,6 +40,7 @@ thread_local! {
 
 pub struct Deferred {
     key: u128,
+    corpus_key: u128,
     corpus: IndexedCorpus,
     totals: OnceCell<Totals>,
     /// What the look-ups have cost so far.
@@ -83,6 +84,7 @@ impl Deferred {
         {
             return Ok(open);
         }
+        let corpus_key = analyzers::hash(rest);
         let mut figure = || varint::take(&mut rest).expect("the plan wrote it");
         let exactness = if figure() == 0 { Exactness::Always } else { Exactness::AsIndexed };
         let (count, reading) = (figure(), Reading { exactness, run: Some(key) });
@@ -91,7 +93,7 @@ impl Deferred {
         let analyzer = analyzers::analyzer(&String::from_utf8_lossy(spec))?;
         let corpus = IndexedCorpus::new(indexes, analyzer, reading, Subset::read(rest));
         let (totals, spent, last, whole) = Default::default();
-        let opened = Rc::new(Self { key, corpus, totals, spent, last, whole });
+        let opened = Rc::new(Self { key, corpus_key, corpus, totals, spent, last, whole });
         let totals = opened.frequencies(&[])?.totals;
         opened.totals.get_or_init(|| totals);
         OPEN.with_borrow_mut(|open| {
@@ -106,6 +108,15 @@ impl Deferred {
         self.key
     }
 
+    /// The same in each statement that has these indexes, this analyzer and this subset.
+    pub fn corpus_key(&self) -> u128 {
+        self.corpus_key
+    }
+
+    pub fn corpus(&self) -> &IndexedCorpus {
+        &self.corpus
+    }
+
     pub fn analyzer(&self) -> &Rc<Analyzer> {
         &self.corpus.analyzer
     }
@@ -115,6 +126,11 @@ impl Deferred {
     #[inline]
     pub fn is_spent(&self) -> bool {
         self.whole.get().is_some() || self.totals().docs == 0 || self.spent.get() > self.budget()
+    }
+
+    /// For a caller that goes on asking this model: from then on, the whole one answers for it.
+    pub fn read_whole_if_spent(&self) -> Result<()> {
+        if self.is_spent() { self.whole().map(drop) } else { Ok(()) }
     }
 
     /// The model of every term.

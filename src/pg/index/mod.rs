@@ -2,13 +2,15 @@
 //!
 //! `sweep` finds the entries of one index that a snapshot sees, `corpus` adds up the indexes on a
 //! corpus's tables, and `deferred` is a model that asks them only for what each call needs. `test`
-//! is what a plan asks of entries, and `subset` the rows that a model is narrowed to.
+//! is what a plan asks of entries, and `subset` the rows that a model is narrowed to. `floors` keeps
+//! what it takes to rank under a norm.
 //!
 //! The core keeps a label for us. Layout: the analysis revision, two bytes, then the analyzer's spec.
 //! That, not the option, says how the index was built: ALTER INDEX changes the option alone.
 
 pub mod corpus;
 pub mod deferred;
+pub mod floors;
 pub mod subset;
 pub mod sweep;
 pub mod test;
@@ -107,9 +109,11 @@ impl Index<'_> {
 
     /// Whether both are on the same key of the same rows. They are on one table.
     pub fn has_documents_of(self, other: Index) -> bool {
-        other.column() == self.column()
-            && other.expressions().equals(self.expressions())
-            && other.predicate().equals(self.predicate())
+        self.has_key_of(other) && other.predicate().equals(self.predicate())
+    }
+
+    fn has_key_of(self, other: Index) -> bool {
+        other.column() == self.column() && other.expressions().equals(self.expressions())
     }
 
     /// `None` if it was built under an unknown analysis revision.

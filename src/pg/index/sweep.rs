@@ -139,6 +139,7 @@ impl Swept {
         match (&horizon, &self.horizon) {
             (Some(now), Some(then)) if now == then && sees_the_same(now) => {}
             (Some(now), Some(then)) if now.follows(then) => self.view = None,
+            (None, None) if run.is_some() && run == self.run => {}
             (None, None) => self.view = None,
             _ => *self = Self::default(),
         }

@@ -30,6 +30,16 @@ const SETTING: Oid = Oid::from_u32(3);
 
 /// `(term, doc, model, weighting)`
 pub const SCORE: Function<4> = Function(c"tfidf", [TERM, DOC, MODEL, SETTING]);
+/// `(query, doc, model, weighting)`
+pub const SIMILARITY: Function<4> = Function(c"tfidf_similarity", [TEXTOID, DOC, MODEL, TEXTOID]);
+/// `(query, model, weighting, seal)`
+pub const COSINE_RANKING: Function<4> =
+    Function(c"tfidf_internal_cosine_ranking", [TEXTOID, MODEL, TEXTOID, INTERNALOID]);
+/// `(term, model, weighting, is_cosine, threshold, seal)`
+pub const REACHING: Function<6> = Function(
+    c"tfidf_internal_reaching",
+    [TEXTOID, MODEL, TEXTOID, BOOLOID, pg_sys::FLOAT8OID, INTERNALOID],
+);
 /// `(term, doc, analyzer)`
 pub const CONTAINS: Function<3> = Function(c"tfidf_contains", [TERM, DOC, SETTING]);
 /// `(term, analyzer)`
@@ -203,6 +213,12 @@ impl Schema {
             given.insert(at.min(given.len()), expression::null(TEXTOID));
         }
         given.try_into().ok()
+    }
+
+    /// The arguments of `node`, if it is a call of `tfidf` or of `tfidf_similarity` that plans can serve.
+    pub fn score_arguments(self, node: Node) -> Option<[Node; 4]> {
+        let of_cosine = || self.arguments_of(SIMILARITY, node).filter(|_| self.has(COSINE_RANKING));
+        self.arguments_of(SCORE, node).or_else(of_cosine)
     }
 
     /// `@~`, which takes `doc` and a condition.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use pgrx::pg_sys::SubLinkType;
 
 use super::schema::{
-    ALL_TERMS, COUNT_ALL, COUNT_TERM, DEFERRABLE, INDEXED_MODEL, SCORING_TERMS, SEARCH, STATISTICS,
-    Schema,
+    ALL_TERMS, COUNT_ALL, COUNT_TERM, DEFERRABLE, INDEXED_MODEL, REACHING, SCORING_TERMS, SEARCH,
+    STATISTICS, Schema,
 };
 use super::variation::plan_parameter;
 use crate::analysis::Analyzer;
@@ -107,6 +107,8 @@ impl Wanted {
         if let Some(arguments) = schema.arguments_of(ALL_TERMS, condition) {
             Self::of_term(root, schema, arguments)
         } else if let Some([_, model, _]) = schema.arguments_of(SCORING_TERMS, condition) {
+            Self::of_model(root, schema, model)
+        } else if let Some([_, model, ..]) = schema.arguments_of(REACHING, condition) {
             Self::of_model(root, schema, model)
         } else {
             Self::Unknown

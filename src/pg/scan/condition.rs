@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::normed::Threshold;
 use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
 use crate::index::{Filter, Match, Tid};
@@ -31,13 +32,19 @@ struct Written<'a> {
     /// For each of the text's distinct terms, or each of a search's slots, whether it is enough. `None`:
     /// the document must have all the terms, or match the search.
     enough: Option<Vec<bool>>,
+    /// The key of a [`Threshold`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    threshold: Option<u64>,
 }
 
 impl Written<'_> {
     fn keep(analyzer: Option<&Analyzer>, text: &str, enough: Option<Vec<bool>>) -> Kept {
-        let written =
-            Written { analyzer: analyzer.map(|it| it.spec().into()), text: text.into(), enough };
-        Kept::new(&serde_json::to_vec(&written).expect("strings and flags make JSON"))
+        let analyzer = analyzer.map(|it| it.spec().into());
+        Written { analyzer, text: text.into(), enough, threshold: None }.kept()
+    }
+
+    fn kept(&self) -> Kept {
+        Kept::new(&serde_json::to_vec(self).expect("strings and flags make JSON"))
     }
 
     fn keep_search(query: StoredSearch, enough: Option<Vec<bool>>) -> Kept {
@@ -46,14 +53,14 @@ impl Written<'_> {
 }
 
 pub enum Condition {
-    Terms(Rc<Analyzer>, query::Condition),
+    Terms(Rc<Analyzer>, query::Condition, Option<Rc<Threshold>>),
     Search(Rc<Search>, Option<Vec<bool>>, Reading),
 }
 
 impl Condition {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let corrupt = |cause: &str| Error::corrupt("index condition", cause);
-        let Written { analyzer, text, enough } =
+        let Written { analyzer, text, enough, threshold } =
             serde_json::from_slice(bytes).map_err(|cause| corrupt(&cause.to_string()))?;
         let Some(analyzer) = analyzer else {
             let search = searches::search(text.as_bytes())?;
@@ -64,13 +71,18 @@ impl Condition {
         };
         let analyzer = analyzers::analyzer(&analyzer)?;
         let condition = query::Condition::new(Query::new(Some(&analyzer), &text), enough)?;
-        Ok(Self::Terms(analyzer, condition))
+        Ok(Self::Terms(analyzer, condition, threshold.and_then(Threshold::find)))
+    }
+
+    pub fn write_threshold(analyzer: &Analyzer, text: &str, enough: Vec<bool>, key: u64) -> Kept {
+        let (analyzer, text) = (Some(analyzer.spec().into()), text.into());
+        Written { analyzer, text, enough: Some(enough), threshold: Some(key) }.kept()
     }
 
     /// Whether `index` can find the documents that meet this.
     pub fn suits(&self, index: Index) -> bool {
         match self {
-            Self::Terms(analyzer, condition) => {
+            Self::Terms(analyzer, condition, _) => {
                 index.has_terms_of(analyzer) || condition.terms().is_empty()
             }
             Self::Search(search, ..) => index.can_answer(search),
@@ -78,9 +90,14 @@ impl Condition {
     }
 
     /// For an index that it suits.
-    pub fn filter(&self) -> Filter {
+    pub fn filter(&self, index: Index) -> Filter {
+        if let Self::Terms(.., Some(threshold)) = self
+            && let Some(filter) = threshold.filter(index)
+        {
+            return filter;
+        }
         match self {
-            Self::Terms(_, condition) => {
+            Self::Terms(_, condition, _) => {
                 let mode = if condition.needs_all() { Match::All } else { Match::Any };
                 Filter::Terms(condition.terms().into_iter().map(<[u8]>::to_vec).collect(), mode)
             }
@@ -90,7 +107,8 @@ impl Condition {
 
     /// The entries that meet all of `conditions`, in batches. An entry may come more than once.
     pub fn search_all(conditions: &[Self], index: Index, emit: &mut dyn FnMut(&[Tid])) {
-        let filter = Filter::All(conditions.iter().map(Self::filter).collect());
+        let filter =
+            Filter::All(conditions.iter().map(|condition| condition.filter(index)).collect());
         index.read(|entries| entries.matching(&filter, emit));
     }
 
@@ -98,7 +116,9 @@ impl Condition {
     pub fn is_met_by(&mut self, doc: Option<&str>) -> bool {
         let doc = doc.unwrap_or_default();
         match self {
-            Self::Terms(analyzer, condition) => condition.is_met_by(Document::Text(analyzer, doc)),
+            Self::Terms(analyzer, condition, _) => {
+                condition.is_met_by(Document::Text(analyzer, doc))
+            }
             Self::Search(search, weighty, reading) => {
                 reading.passes(search, doc, weighty.as_deref())
             }

@@ -2,10 +2,11 @@
 //!
 //! Our own node ranks, filters and hands scores up: `instructions` is what the planner tells it, `node`
 //! puts rows in order, `source` finds them, `listed` makes them from included columns, and `scoring`
-//! scores them. `plain` is the access method's scan, for the bitmaps and joins that PostgreSQL plans.
+//! scores them. Under a norm, `normed` has the scores and `rescored` their order.
+//! `plain` is the access method's scan, for the bitmaps and joins that PostgreSQL plans.
 //!
 //! A plan may learn only as it runs that its index cannot answer: a stored model has another analyzer,
-//! a parameter brings a norm, or the snapshot is older than the index. A scan then reads another index
+//! a parameter brings a norm to a boost, or the snapshot is older than the index. A scan then reads another index
 //! of the same documents, or else the table, and gives the same rows in the same order.
 
 mod ahead;
@@ -14,8 +15,10 @@ mod condition;
 pub mod instructions;
 mod listed;
 mod node;
+mod normed;
 mod plain;
 mod request;
+mod rescored;
 mod scoring;
 mod source;
 

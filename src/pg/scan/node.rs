@@ -168,6 +168,7 @@ impl Node {
                     search,
                     scorings: &mut scorings,
                     only_included,
+                    filters: &self.plan.filters,
                     hides_rows: self.plan.hides_rows,
                 }
                 .open()
@@ -207,6 +208,7 @@ impl Node {
         let is_due = |filter: &Filter| match source {
             Source::Child(_) => filter.follows_scores,
             Source::Table => true,
+            Source::Rescored(_) => filter.follows_scores && !filter.is_tested,
             Source::Ranked(_) | Source::Listed(_) => !filter.is_tested,
         };
         let filters: Vec<_> = self.plan.filters.iter().copied().filter(is_due).collect();
@@ -239,6 +241,12 @@ impl Node {
                     is_by_score.then(|| scorings[0].set(executor, hit.score));
                     (hit, is_by_score.into(), Some(hit.tid))
                 }
+                Source::Rescored(rescored) => {
+                    let hit =
+                        rescored.advance(executor, &mut scorings[0], &mut self.rows_removed)?;
+                    scorings[0].set(executor, hit.score);
+                    (hit, 1, Some(hit.tid))
+                }
                 Source::Child(child) => {
                     (executor.advance_child(*child).then_some(NO_HIT)?, 0, executor.tid())
                 }
@@ -254,7 +262,7 @@ impl Node {
                 return Some(hit);
             }
             self.rows_removed += 1;
-            if let Source::Ranked(ranked) = source {
+            if let Some(ranked) = source.ranked() {
                 ranked.note_failure(executor);
             }
         }
@@ -292,7 +300,7 @@ impl Node {
             self.plan.search.as_ref().and_then(|search| search.rest).filter(|_| hit.score == 0.0);
         let Some(child) = rest else { return false };
         let run = self.run();
-        let is_quicker = matches!(&run.source, Source::Ranked(ranked) if ranked.is_wide(by_tie));
+        let is_quicker = run.source.ranked().is_some_and(|ranked| ranked.is_wide(by_tie));
         if is_quicker {
             run.stage = Stage::Rest { by_tie };
             self.take_rows_from(executor, Source::Child(child));

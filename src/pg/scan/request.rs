@@ -1,14 +1,15 @@
-//! What our scan node scores by: the arguments of a call of `tfidf`, all but the document.
+//! What our scan node scores by: the arguments of a call of `tfidf` or `tfidf_similarity`, all but the document.
 //!
 //! A request has the type `internal`, which only a plan can hold.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::normed::Norming;
 use crate::analysis::{Analyzer, Document};
 use crate::error::{Error, Result};
-use crate::index::Ranker;
-use crate::model::{Frequencies, Model};
+use crate::index::{Bounder, Ranker};
+use crate::model::Frequencies;
 use crate::pg::analyzers;
 use crate::pg::functions::arguments::WeightingArgument;
 use crate::pg::functions::model_argument::{ModelArgument, ModelRef};
@@ -17,7 +18,7 @@ use crate::pg::index::Index;
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{Internal, Lent, Loan, Seal, StoredModel, StoredSearch, Text};
 use crate::query::search::{Reading, Weighed};
-use crate::query::{Prepared, Query};
+use crate::query::{Measure, Normed, Prepared, Query};
 use crate::scoring::Weighting;
 
 pub enum Request {
@@ -26,24 +27,27 @@ pub enum Request {
 }
 
 pub struct Terms {
-    prepared: RefCell<Prepared>,
+    pub prepared: RefCell<Prepared>,
     is_null: bool,
-    analyzer: Rc<Analyzer>,
-    /// The whole model, under a norm, which no index can rank by.
-    model: Option<Vec<u8>>,
+    pub analyzer: Rc<Analyzer>,
+    pub norming: Option<Box<Norming>>,
 }
 
 impl Terms {
-    fn new(term: &str, model: ModelRef, weighting: Weighting) -> Result<Self> {
+    pub fn new(
+        term: &str,
+        model: ModelRef,
+        weighting: Weighting,
+        measure: Measure,
+    ) -> Result<Self> {
         let analyzer = model.analyzer()?.ok_or(Error::TextForArrayModel)?.clone();
-        let prepared = model.prepare(Query::new(Some(&analyzer), term), weighting)?.into();
-        let whole = weighting.has_norm().then(|| model.whole()).transpose()?;
-        Ok(Self {
-            prepared,
-            is_null: false,
-            analyzer,
-            model: whole.map(|whole| whole.bytes().to_vec()),
-        })
+        let (prepared, norming) = if measure.dividing(weighting).has_norm() {
+            let (normed, prepared) = Normed::new((&analyzer, term), &model, weighting, measure)?;
+            (prepared, Some(Norming::new(normed, model, measure.dividing(weighting))?.into()))
+        } else {
+            (model.prepare(Query::new(Some(&analyzer), term), weighting)?, None)
+        };
+        Ok(Self { prepared: prepared.into(), is_null: false, analyzer, norming })
     }
 
     /// For where all scores are NULL, and any order will do.
@@ -51,7 +55,13 @@ impl Terms {
         let analyzer = analyzers::analyzer(analyzers::DEFAULT)?;
         let query = Query::new(Some(&analyzer), "");
         let prepared = Prepared::new(query, Weighting::CLASSIC, Frequencies::default()).into();
-        Ok(Self { prepared, is_null: true, analyzer, model: None })
+        Ok(Self { prepared, is_null: true, analyzer, norming: None })
+    }
+
+    /// What bounds its scores under a norm, if `index` can.
+    pub fn bounder(&self, index: Index) -> Option<Rc<Bounder>> {
+        let norming = self.norming.as_ref().filter(|_| index.has_terms_of(&self.analyzer));
+        norming.map(|norming| norming.bounder(index))
     }
 }
 
@@ -72,15 +82,20 @@ impl Request {
         }
     }
 
-    /// Whether `index` can rank by this.
+    /// Whether `index` has its scores.
     pub fn suits(&self, index: Index) -> bool {
         match self {
-            Self::Terms(Terms { model, analyzer, .. }) => {
-                model.is_none() && index.has_terms_of(analyzer)
+            Self::Terms(Terms { norming, analyzer, .. }) => {
+                norming.is_none() && index.has_terms_of(analyzer)
                     || self.with_terms(|terms| terms.is_empty())
             }
             Self::Search(weighed, _) => index.can_answer(&weighed.search),
         }
+    }
+
+    /// As [`Terms::bounder`]. A search has no norm.
+    pub fn bounder(&self, index: Index) -> Option<Rc<Bounder>> {
+        if let Self::Terms(terms) = self { terms.bounder(index) } else { None }
     }
 
     pub fn ranker(&self) -> Ranker {
@@ -93,28 +108,50 @@ impl Request {
         }
     }
 
-    /// What `tfidf` gives `doc`, or 0 in place of NULL.
+    /// What the call gives `doc`, or 0 in place of NULL.
     pub fn score(&self, doc: Option<&str>) -> Result<f64> {
         let doc = doc.unwrap_or_default();
-        let Terms { prepared, analyzer, model, .. } = match self {
+        let Terms { prepared, analyzer, norming, .. } = match self {
             Self::Terms(terms) => terms,
             Self::Search(weighed, reading) => {
                 return Ok(weighed.score_text(doc, &mut reading.borrow_mut()));
             }
         };
         let (mut prepared, doc) = (prepared.borrow_mut(), Document::Text(analyzer, doc));
-        match model {
-            Some(model) => prepared.score(&Model::open(model)?, doc),
+        match norming {
+            Some(norming) => norming.score(&mut prepared, doc),
             None => Ok(prepared.score_before_norm(doc)),
         }
     }
 }
 
 #[derive(Default)]
-struct Requesting {
+pub struct Requesting {
     model: ModelArgument,
     weighting: WeightingArgument,
     request: Option<Loan>,
+}
+
+impl Requesting {
+    pub fn lend(
+        &mut self,
+        term: Text,
+        model: StoredModel,
+        weighting: Text,
+        measure: Measure,
+    ) -> Result<Internal> {
+        let weighting = self.weighting.get(weighting)?;
+        let terms = |term| {
+            let new = |model: ModelRef, _: &mut ()| Terms::new(term, model, weighting, measure);
+            match measure.dividing(weighting).has_norm() {
+                true => self.model.with_deferred(model, new),
+                false => self.model.with(model, new),
+            }
+        };
+        let terms = term.get().map(terms).transpose()?.flatten();
+        let request = Request::Terms(terms.map_or_else(Terms::indifferent, Ok)?);
+        Ok(self.request.insert(Loan::new(request)).result())
+    }
 }
 
 sql_functions!(
@@ -126,16 +163,7 @@ sql_functions!(
         _expected: Option<i64>,
         _seal: Seal,
     ) -> Result<Internal> {
-        call.with_state(|state: &mut Requesting| {
-            let weighting = state.weighting.get(weighting)?;
-            let request =
-                |term| state.model.with(model, |model, ()| Terms::new(term, model, weighting));
-            let request = match term.get().map(request).transpose()?.flatten() {
-                Some(request) => request,
-                None => Terms::indifferent()?,
-            };
-            Ok(state.request.insert(Loan::new(Request::Terms(request))).result())
-        })
+        call.with_state(|state: &mut Requesting| state.lend(term, model, weighting, Measure::Sum))
     }
 
     fn tfidf_internal_search_ranking(

@@ -8,6 +8,7 @@ use super::ahead::Ahead;
 use super::condition::Condition;
 use super::instructions::{self, Search};
 use super::listed::Listed;
+use super::rescored::Rescored;
 use super::scoring::{Scoring, have_room};
 use crate::index::{Boost, Filter, Hit, MAX_STEPS, Operands, Order, Ranking};
 use crate::pg::index::test::Test;
@@ -27,6 +28,7 @@ pub enum Source {
     Child(usize),
     Table,
     Ranked(Box<Ranked>),
+    Rescored(Box<Rescored>),
     Listed(Box<Listed>),
 }
 
@@ -48,6 +50,7 @@ pub struct Opening<'a> {
     pub scorings: &'a mut [Scoring],
     /// The included columns that are read, if no other column of the table is.
     pub only_included: Option<Vec<(usize, u8)>>,
+    pub filters: &'a [instructions::Filter],
     pub hides_rows: bool,
 }
 
@@ -58,10 +61,15 @@ impl Opening<'_> {
         let is_by_score = matches!(search.order, instructions::Order::Score(_));
         let request = is_by_score.then(|| self.scorings[0].request(executor).clone());
         let planned = Index(executor.index(search.index.into()));
+        // A boost is worked out in the index, from the score itself.
+        let is_plain = matches!(search.order, instructions::Order::Score(None));
+        let bounder = |index: Index| request.as_ref().filter(|_| is_plain)?.bounder(index);
         let mut filters = None;
         let answers = |index: Index| {
             index.serves(executor.snapshot())
-                && request.as_ref().is_none_or(|request| request.suits(index))
+                && request
+                    .as_ref()
+                    .is_none_or(|request| request.suits(index) || bounder(index).is_some())
                 && index.columns() == planned.columns()
                 && {
                     filters = self.filters(index);
@@ -75,19 +83,21 @@ impl Opening<'_> {
         index.count_scan();
         note_read_of(**index, executor.snapshot());
 
-        let order = match (&search.order, request) {
-            (instructions::Order::Score(boost), Some(request)) => {
+        let order = match (&search.order, &request, bounder(index)) {
+            (.., Some(bounder)) => Order::Bound { zeros: bounder.take_over(&mut filters), bounder },
+            (instructions::Order::Score(boost), Some(request), _) => {
                 let (mut ranker, boost) =
                     (request.ranker(), boost.as_ref().map(|boost| self.boost(boost)));
                 Order::Score { zeros: ranker.take_over(&mut filters), ranker: ranker.into(), boost }
             }
-            (&instructions::Order::Value { column, is_descending, are_nulls_first }, _) => {
+            (&instructions::Order::Value { column, is_descending, are_nulls_first }, ..) => {
                 Order::Value { column, is_descending, are_nulls_first }
             }
             _ => Order::Place,
         };
         let filter = (!filters.is_empty()).then_some(Filter::All(filters));
         let is_unordered = matches!(order, Order::Place);
+        let is_by_bound = matches!(order, Order::Bound { .. });
         if let Some(listed) =
             filter.as_ref().filter(|_| is_unordered).and_then(|filter| self.list(index, filter))
         {
@@ -104,6 +114,9 @@ impl Opening<'_> {
             expected_rows,
         };
         ranked.narrow_if_due(executor);
+        if is_by_bound {
+            return (Source::Rescored(Rescored::new(ranked, self.filters).into()), true);
+        }
         let is_in_order = index
             .expect(with_columns(|columns| ranked.ranking.is_in_order(&index.pages(), columns)));
         (Source::Ranked(ranked.into()), is_in_order)
@@ -117,7 +130,7 @@ impl Opening<'_> {
                 .executor
                 .with_bytes(at, |bytes| bytes.map(|bytes| or_raise(Condition::parse(bytes))));
             condition.map_or(Some(Filter::Any(Vec::new())), |condition| {
-                condition.suits(index).then(|| condition.filter())
+                condition.suits(index).then(|| condition.filter(index))
             })
         };
         let filter = |test: &Test| test.filter(&|at| self.executor.operand(at), &words);
@@ -179,6 +192,18 @@ impl Opening<'_> {
                 self.search.count.map(|column| executor.field(column)),
             )
         })
+    }
+}
+
+impl Source {
+    /// Its search of the index, if it fetches rows by one.
+    #[inline]
+    pub fn ranked(&mut self) -> Option<&mut Ranked> {
+        match self {
+            Self::Ranked(ranked) => Some(ranked),
+            Self::Rescored(rescored) => Some(&mut rescored.ranked),
+            _ => None,
+        }
     }
 }
 

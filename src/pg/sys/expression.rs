@@ -306,6 +306,11 @@ pub fn bigint(value: i64) -> Node {
     unsafe { constant(pg_sys::INT8OID, 8, value.into()) }
 }
 
+pub fn float(value: f64) -> Node {
+    // SAFETY: a `float8` is eight bytes.
+    unsafe { constant(pg_sys::FLOAT8OID, 8, value.to_bits().into()) }
+}
+
 /// A `bytea`.
 pub fn bytes(contents: &[u8]) -> Node {
     // SAFETY: it is a new varlena.

@@ -6,10 +6,11 @@
 
 use pgrx::pg_sys::{BoolExprType, BoolTestType};
 
-use super::super::schema::{ALL_TERMS, CONTAINS, SCORE, SCORING_TERMS, Schema};
+use super::super::schema::{ALL_TERMS, CONTAINS, SCORING_TERMS, Schema};
 use super::super::variation::is_subplan;
 use super::super::wanted::Wanted;
 use super::super::{arithmetic, mismatch};
+use super::norms;
 use crate::pg::sys::expression::{self, BoolExpr, BooleanTest, Node, OpExpr, Tree};
 use crate::pg::sys::ffi::check_depth;
 use crate::pg::sys::handle::{List, list};
@@ -38,7 +39,7 @@ impl Search {
             });
         }
         // Otherwise it is a comparison that 0 does not pass, of something that is 0 when some scores are.
-        let is_score = |node| schema.arguments_of(SCORE, node).is_some();
+        let is_score = |node| schema.score_arguments(node).is_some();
         let (name, arguments) = (clause.is::<OpExpr>() && any(clause, |node, _| is_score(node)))
             .then(|| arithmetic::operation(clause))??;
         let &[left, right] = &arguments[..] else { return None };
@@ -57,12 +58,16 @@ impl Search {
         };
         let scores = (bound.is_finite() && !passes(0.0)?)
             .then(|| arithmetic::vanishes_with(value, &is_score))??;
-        let is_whole = is_score(value) && bound == 0.0 && passes(1.0)?;
+        // A term that the model has never seen may add to a score, but not to a cosine.
+        let is_whole =
+            is_score(value) && !norms::is_cosine(schema, value) && bound == 0.0 && passes(1.0)?;
         let condition = |score| {
-            let [term, doc, model, weighting] = schema.arguments_of(SCORE, score)?;
+            let [term, doc, model, weighting] = schema.score_arguments(score)?;
             let can_repeat = || !score.is_volatile() && !any(score, |node, _| is_subplan(node));
+            let terms = || schema.call(SCORING_TERMS, [term, model, weighting]);
+            // As 0 fails, so does all that is below a bound above it.
             (is_whole || can_repeat())
-                .then(|| [doc, schema.call(SCORING_TERMS, [term, model, weighting])])
+                .then(|| [doc, norms::reaching(schema, value, bound).unwrap_or_else(terms)])
         };
         Some(Self {
             conditions: scores.into_iter().map(condition).collect::<Option<_>>()?,

@@ -8,12 +8,13 @@
 //! are offered to the real table. The query's own filters and the descriptions of its indexes are never
 //! changed, so other indexes, foreign tables and other extensions see what they would see without us.
 //!
-//! `access` says who may use an index, and `cost` gives estimates.
+//! `access` says who may use an index, `cost` gives estimates, and `norms` has what differs under a norm.
 
 mod access;
 mod conditions;
 mod cost;
 mod node;
+mod norms;
 mod order;
 mod scores;
 

@@ -4,11 +4,12 @@
 use pgrx::pg_sys::{self, NodeTag};
 
 use super::super::included::{Included, Tester, is_fixed};
-use super::super::schema::{RANKING, Schema, seal};
+use super::super::schema::{COSINE_RANKING, RANKING, Schema, seal};
 use super::super::wanted::Wanted;
 use super::access::{self, Sight};
 use super::conditions::Search;
 use super::cost::{Estimate, Narrowing, scoring_is_worthwhile};
+use super::norms::{is_cosine, is_normed};
 use super::order::{Boosted, Key};
 use super::scores::{Score, usable_indexes};
 use super::{is_ours, reads_our_index};
@@ -76,7 +77,9 @@ pub fn add(root: Root, schema: Schema, table: Table, has_searches: bool) {
                 .for_each(|path| table.add_path(path));
         }
     }
-    if !is_ranked && draft.scores.iter().any(|score| scoring_is_worthwhile(table, score.index)) {
+    let is_worthwhile =
+        |score: &Score| !is_normed(schema, score.call) && scoring_is_worthwhile(table, score.index);
+    if !is_ranked && draft.scores.iter().any(is_worthwhile) {
         draft.add_scoring_paths();
     }
 }
@@ -224,8 +227,12 @@ impl Draft {
         [startup_cost, total_cost]: [f64; 2],
     ) -> Path {
         for Score { call, arguments: [term, doc, model, weighting], index } in self.scores.clone() {
-            let request =
-                self.schema.call(RANKING, [term, model, weighting, expression::bigint(0), seal()]);
+            let request = match is_cosine(self.schema, call) {
+                true => self.schema.call(COSINE_RANKING, [term, model, weighting, seal()]),
+                false => self
+                    .schema
+                    .call(RANKING, [term, model, weighting, expression::bigint(0), seal()]),
+            };
             let (column, request, doc) =
                 (self.column(call), self.expression(request), self.expression(doc));
             self.instructions.scores.push(plan::Score {

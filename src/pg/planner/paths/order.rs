@@ -5,8 +5,9 @@ use pgrx::pg_sys::{self, FLOAT8OID};
 
 use super::super::arithmetic::{self, is_harmless};
 use super::super::included::Included;
-use super::super::schema::{SCORE, Schema};
+use super::super::schema::Schema;
 use super::super::variation::{is_subplan, spans_rows};
+use super::norms::is_normed;
 use crate::index::{MAX_STEPS, Step};
 use crate::pg::sys::catalog;
 use crate::pg::sys::datum::{self, Includable};
@@ -80,7 +81,7 @@ impl Key {
     /// If its rows come as those of a score do, highest first: that, and any arithmetic on the way.
     pub fn as_score(self, schema: Schema, included: &Included) -> Option<Boosted> {
         let (mut core, falls) = arithmetic::monotonic_core(self.expression);
-        let is_score = |node| schema.arguments_of(SCORE, node).is_some();
+        let is_score = |node| schema.score_arguments(node).is_some();
         let mut steps = Vec::new();
         while !is_score(core) {
             let (name, arguments) = arithmetic::operation(core)
@@ -97,6 +98,9 @@ impl Key {
             let operand;
             (core, operand) = if is_first { (left, right) } else { (right, left) };
             steps.insert(0, (step, is_harmless(operand).then(|| expression::as_float(operand))?));
+        }
+        if !steps.is_empty() && is_normed(schema, core) {
+            return None;
         }
         let mut columns = steps
             .iter()

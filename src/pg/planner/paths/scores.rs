@@ -1,15 +1,15 @@
 //! The scores that our scan node can hand up, so that nothing above it analyses a row again.
 
-use super::super::schema::{SCORE, Schema};
+use super::super::schema::Schema;
 use super::super::variation::is_same_for_all_rows;
-use super::super::wanted::{Wanted, has_norm};
+use super::super::wanted::Wanted;
 use super::{is_ours, scan_of};
 use crate::pg::sys::expression::{Aggref, Node, Tree, Var};
 use crate::pg::sys::paths::{GatherPath, Path, PlannedIndex, Table};
 use crate::pg::sys::planner::Root;
 use crate::pg::sys::walk::{all, walk};
 
-/// A call of `tfidf` on the key of an index, with one query for all rows.
+/// A call of `tfidf` or `tfidf_similarity` on the key of an index, with one query for all rows.
 #[derive(Clone, Copy)]
 pub struct Score {
     pub call: Node,
@@ -19,12 +19,11 @@ pub struct Score {
 
 impl Score {
     pub fn of(root: Root, schema: Schema, indexes: &[PlannedIndex], call: Node) -> Option<Self> {
-        let arguments @ [term, doc, model, weighting] = schema.arguments_of(SCORE, call)?;
+        let arguments @ [term, doc, model, weighting] = schema.score_arguments(call)?;
         let wanted = Wanted::of_model(root, schema, model);
         let &index =
             indexes.iter().find(|&&index| index.is_on(doc) && wanted.may_be_in_planned(index))?;
-        let is_fixed = [term, model, weighting].into_iter().all(is_same_for_all_rows)
-            && has_norm(weighting) != Some(true);
+        let is_fixed = [term, model, weighting].into_iter().all(is_same_for_all_rows);
         is_fixed.then_some(Self { call, arguments, index })
     }
 
