@@ -102,7 +102,12 @@ def beside_plain_text(bench: Bench) -> Iterator[Result]:
         yield Result("3 bare words under `any`", ours, "s", "plain text", plain, "ratio", at_most=1.5)
         model, plain = f"(SELECT tfidf_agg(body) FROM {table})", plain_time(bench, table)
         for work, call, typed, most in [
-            ("a completion of 3 letters", "* FROM tfidf_complete", [word[:3] for word in _words(bench, 4)], 1),
+            (
+                "a completion of 3 letters",
+                "* FROM tfidf_complete",
+                [word[:3] for word in _words(bench, 4)],
+                1,
+            ),
             ("a suggestion", "tfidf_suggest", [_mistyped(word) for word in _words(bench, 5)], 3),
         ]:
             ours = fmean(latencies(searcher(bench, f"SELECT {call}(%(words)s, {model})"), typed))
@@ -130,7 +135,12 @@ def corrections(bench: Bench) -> Iterator[Result]:
 
 
 def copied_words(bench: Bench) -> Iterator[Result]:
-    sets = {"seg_th_tud": "thai", "seg_th_wisesight": "thai", "seg_vi_vtb": "vietnamese", "seg_zh_gsd": "standard"}
+    sets = {
+        "seg_th_tud": "thai",
+        "seg_th_wisesight": "thai",
+        "seg_vi_vtb": "vietnamese",
+        "seg_zh_gsd": "standard",
+    }
     sql = """SELECT avg(tfidf_contains(tfidf_search(word, %s), body)::int)::float8
              FROM unnest(%s::text[], %s::text[]) copies (word, body)"""
     for name, analyzer in sets.items():
@@ -149,16 +159,23 @@ def relevance(bench: Bench) -> Iterator[Result]:
         bench.run("DROP INDEX relevance")
         return ndcg(rankings, [row | {"grade": "1"} for row in data_set(f"{name}_qrels")])
 
-    plain, search = "tfidf(query, {0}, '{1}', 'bm25')", "tfidf(tfidf_search(query, '{1}', match => 'any'), {0})"
+    plain, search = (
+        "tfidf(query, {0}, '{1}', 'bm25')",
+        "tfidf(tfidf_search(query, '{1}', match => 'any'), {0})",
+    )
     analyzers = {"ir_xquad_th": "thai", "ir_xquad_vi": "vietnamese", "ir_xquad_zh": "standard"}
     for name in "ir_cranfield", "ir_cisi", "ir_scifact", "ir_xquad_en", *analyzers:
         ours, theirs = (score(name, analyzers.get(name, "english"), "body", call) for call in (search, plain))
-        yield Result(f"nDCG@10 under `any`, `{name}`", ours, "", "plain text", theirs, "difference", at_least=-0.005)
+        yield Result(
+            f"nDCG@10 under `any`, `{name}`", ours, "", "plain text", theirs, "difference", at_least=-0.005
+        )
     weighted, joined = (
         score("ir_scifact", "english", doc, search)
         for doc in ("tfidf_fields('title^3', title, 'body', body)", "title || ' ' || body")
     )
-    yield Result("nDCG@10 with `title^3`, `ir_scifact`", weighted, "", "joined", joined, "difference", at_least=0)
+    yield Result(
+        "nDCG@10 with `title^3`, `ir_scifact`", weighted, "", "joined", joined, "difference", at_least=0
+    )
 
 
 MEASUREMENTS = [beside_lucene, beside_plain_text, corrections, copied_words, relevance]

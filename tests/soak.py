@@ -39,6 +39,7 @@ FILTERS += ["tfidf_similarity({query}, {body}) > 0.3"]
 # `id` is included in the index, and `n` is not, so that rows are still updated in place.
 SUBSETS = ["id < 400", "id > 1400 OR id IN (1, 2, 3)", "n > 0", "id % 3 = 0"]
 BOOSTS = ["", "", "", "* (id % 7)", "+ id / 500", "* (n + 1)"]
+OPERATORS = ["{}", "{}", "{}", "+{}", "-{}", '"{} w{}"', '"w{1} {0}"~2', "{}*", "({} OR w{})", "walkd~"]
 # Words that English stems, each in several spellings.
 STEMMED = "concat(doc(id), ' walk', ('{{ing,ed,s}}'::text[])[(id + {seed}) % 4], ' ', id % 7, 'talked')"
 
@@ -50,7 +51,17 @@ def ask(db, random, counts, place):
     where, corpus = random.choice(FILTERS + SUBSETS), random.choice([None] * 6 + SUBSETS)
     boost, ties = random.choice(BOOSTS), random.choice(["", ", id"])
     function = random.choice(["tfidf"] * 3 + ["tfidf_similarity"])
-    by_index = compare(db, " ".join(words), weighting, limit, where, boost, ties, corpus, function)
+    search = None
+    if (
+        function == "tfidf"
+        and "similarity" not in where
+        and weighting != "sublinear"
+        and random.random() < 0.4
+    ):
+        words = [random.choice(OPERATORS).format(word, random.randrange(4)) for word in words]
+        search = f"match => '{random.choice(['all', 'any', 'any', '50%'])}'"
+        where = random.choice([where, "tfidf_contains({query}, {body})"])
+    by_index = compare(db, " ".join(words), weighting, limit, where, boost, ties, corpus, function, search)
     counts[f"by {'index' if by_index else 'scan'} {place}"] += 1
     if random.random() < 0.1:
         by_index = compare_models(db, random.choice(["standard", "english"]))

@@ -8,7 +8,7 @@ from scripts.server import REPOSITORY
 from tests.database import BUILD
 
 # Each may import only those before it.
-LAYERS = ["sys", "wording", "analyzers", "index", "functions", "scan", "planner", "am"]
+LAYERS = ["sys", "wording", "analyzers", "searches", "index", "functions", "scan", "planner", "am"]
 
 
 def test_imports_run_one_way():

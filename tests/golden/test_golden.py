@@ -143,7 +143,11 @@ def test_every_character_dictionary_stemmer_and_word_list_gives_the_same_terms(d
         ("vector", "vector", f"SELECT ({VECTOR})::text::tfidf_vector"),
         ("vector-2", "vector", VECTOR),
         ("doc", "doc", "SELECT tfidf_fields('Title^3', 'Café', 'tags', '{a,b}'::text[], 'none', NULL)"),
-        ("query", "query", """SELECT tfidf_search('"é" -x', 'thai', typos => true, synonyms => '{"a": "b"}')"""),
+        (
+            "query",
+            "query",
+            """SELECT tfidf_search('"é" -x', 'thai', typos => true, synonyms => '{"a": "b"}')""",
+        ),
     ],
     ids=["model", "vector", "vector with a mark", "document", "search"],
 )

@@ -141,18 +141,26 @@ class Generator:
         choices += [self.column(scope, "body") or word] * 3 + ["$1"] * 2 * self.has_parameter
         return self.pick([*choices, "current_setting('test.word')", "NULL::text", f"{word}::varchar"])
 
+    def typed(self, term, settings=""):
+        """A search for the term and an operator."""
+        more = self.pick(["", "", " -lid", ' "red mug"', " OR tr*", " +pot"])
+        settings += self.pick(["", ", match => 'any'", ", match => 'any', prefix => true"])
+        return f"tfidf_search({term} || '{more}'{settings})"
+
     def call(self, function, term, doc):
         analyzer = self.pick([None] * 8 + ["'english'", "(SELECT 'standard')"])
         weighting = self.pick(["'classic'"] * 4 + ["'bm25'"] * 3 + ["'sklearn'", "(SELECT 'bm25')"])
         counted, sql = doc.corpus.document, doc.sql
-        if function in ("tfidf", "tfidf_explain") and self.chance(0.05):
+        is_search = function in ("tfidf", "tfidf_explain") and "sklearn" not in weighting and self.chance(0.2)
+        if function in ("tfidf", "tfidf_explain") and not is_search and self.chance(0.05):
             analyzer, counted, sql = None, f"string_to_array({counted}, ' ')", f"string_to_array({sql}, ' ')"
         counted += f", {analyzer}" if analyzer else ""
         model = f"(SELECT tfidf_agg({counted}) FROM {doc.corpus.item} corpus)"
-        settings = f"⟪, analyzer => {analyzer}⟫" if analyzer else ""
-        return (
-            f"{function}({f'{term}, ' if term else ''}{sql}⟦, {model}⟧{settings}, weighting => {weighting})"
-        )
+        named, weighted_by = f", analyzer => {analyzer}" if analyzer else "", f", weighting => {weighting}"
+        if is_search:
+            return f"{function}({self.typed(term, named + weighted_by)}, {sql}⟦, {model}⟧)"
+        settings = named and f"⟪{named}⟫"
+        return f"{function}({f'{term}, ' if term else ''}{sql}⟦, {model}⟧{settings}{weighted_by})"
 
     def score(self, scope, term=None):
         function = self.pick(["tfidf"] * 10 + ["tfidf_similarity", "inlined"])
@@ -206,7 +214,8 @@ class Generator:
 
     def search(self, scope):
         if self.chance(0.4) and scope.aliases:
-            return f"tfidf_contains({self.term(scope)}, {self.column(scope, 'body')})"
+            term = self.typed(self.term(scope)) if self.chance(0.4) else self.term(scope)
+            return f"tfidf_contains({term}, {self.column(scope, 'body')})"
         score = self.score(scope)
         return score and self.pick(["@ > 0", "@ > 0", "0 < @", "@ >= 0.2", "@ > 0.3"]).replace("@", score)
 

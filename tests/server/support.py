@@ -24,11 +24,11 @@ FLUSH, SMALL_MERGE, LARGE_MERGE = 20, 150, 1200
 COMPARISON = """
     SELECT pg_stat_get_xact_numscans('t'::regclass),
         ARRAY(SELECT ARRAY[id, score] FROM (
-            SELECT id, {function}({query}, body, {model}weighting => '{weighting}') {boost} AS score
+            SELECT id, {function}({query}, body{model}{settings}) {boost} AS score
             FROM t WHERE {indexed} ORDER BY score DESC{ties} LIMIT {limit}) ranked),
         pg_stat_get_xact_numscans('t'::regclass),
         ARRAY(SELECT ARRAY[id, score] FROM (
-            SELECT id, {function}({query}, body || '', {counted}, '{weighting}') {boost} AS score
+            SELECT id, {function}({query}, body || '', {counted}{settings}) {boost} AS score
             FROM t WHERE {scanned} ORDER BY score DESC{ties} FETCH FIRST {limit} ROWS WITH TIES) ranked)"""
 MODELS = """
     SELECT pg_stat_get_xact_numscans('t'::regclass),
@@ -67,19 +67,24 @@ def compare(
     ties="",
     corpus=None,
     function="tfidf",
+    search=None,
 ):
     """Asserts that a ranking has a scan's rows and bits. Returns whether it did without a scan.
 
     `where` may use `{query}` and `{body}`. `corpus` is the WHERE of a model that is written out.
+    `search` makes the query a search, with these settings.
     """
-    query = f"'{query}'"
+    if search is None:
+        query, settings = f"'{query}'", f", weighting => '{weighting}'"
+    else:
+        query, settings = f"tfidf_search('{query}', weighting => '{weighting}', {search})", ""
     indexed, scanned = (where.format(query=query, body=body) for body in ("body", "body || ''"))
-    model = f"(SELECT tfidf_agg(body) FROM t WHERE {corpus}), " if corpus else ""
+    model = f", (SELECT tfidf_agg(body) FROM t WHERE {corpus})" if corpus else ""
     counted = f"(SELECT tfidf_agg(body || '') FROM t WHERE {corpus or 'true'})"
     sql = COMPARISON.format(
         function=function,
         query=query,
-        weighting=weighting,
+        settings=settings,
         limit=limit,
         indexed=indexed,
         scanned=scanned,

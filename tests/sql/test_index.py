@@ -233,10 +233,10 @@ def test_info_follows_the_life_of_an_entry(docs):
     docs.run("INSERT INTO docs (body) VALUES ('red'), (NULL); DELETE FROM docs WHERE id <= 10")
     assert info() == (1505, 1502, 0, 2, True)
     docs.run("VACUUM (INDEX_CLEANUP ON) docs")
-    assert info() == (1495, 1492, 0, 0, False)
-    docs.run("DELETE FROM docs WHERE id <= 20")
+    assert info() == (1495, 1492, 10, 0, False)
+    docs.run("DELETE FROM docs WHERE id <= 1000")
     docs.run("VACUUM (INDEX_CLEANUP ON) docs")
-    assert info() == (1485, 1482, 10, 0, False)
+    assert info() == (505, 502, 0, 0, False)
     pages = "SELECT used_pages + reserved_pages + free_pages FROM tfidf_index_info('docs_body_idx')"
     assert docs.value(pages) == docs.value("SELECT pg_relation_size('docs_body_idx') / 8192")
 

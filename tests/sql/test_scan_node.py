@@ -70,6 +70,7 @@ ORDERS = [
     f"{SCORE} * price DESC",
     f"{SCORE} * (SELECT -2.0) DESC",
     f"{SCORE} / (1 + ('2027-01-01'::date - posted)) DESC NULLS LAST",
+    f"{SCORE} / (1 + extract(epoch FROM '2027-01-01'::timestamptz - seen) / 86400) DESC",
     f"{SCORE} DESC, posted DESC",
     f"{SCORE} DESC, tfidf('cheap', title) DESC",
 ]
