@@ -2,7 +2,15 @@
 # the other targets run a private copy that is gone when they end.
 export PG_CONFIG
 
-.PHONY: build install demo psql dashboard test test-core test-sql soak fuzz bench lint package check-package clean
+# Your own data, for `psql` and `dashboard`: CSV=a.csv becomes '--csv=a.csv'. These count only on the
+# command line, since the environment may use such names for other things, and make does not expand them.
+unexport CSV ENCODING DATABASE TABLE TEXT BY AT DATES ANALYZER
+option = $(if $(filter command,$(origin $1)),'--$2=$(subst ','\'',$(value $1))')
+data = $(call option,CSV,csv) $(call option,DATABASE,database) $(call option,TABLE,table) \
+	$(call option,TEXT,text) $(call option,BY,by) $(call option,AT,at) \
+	$(call option,ENCODING,encoding) $(call option,DATES,dates) $(call option,ANALYZER,analyzer)
+
+.PHONY: build install demo psql dashboard test test-core test-sql test-dashboard soak fuzz bench lint package check-package clean
 
 build:
 	@scripts/install.sh release --build-only
@@ -15,10 +23,10 @@ demo:
 	@scripts/python.sh none -m scripts.demo
 
 psql:
-	@scripts/python.sh none -m scripts.demo --psql
+	@scripts/python.sh $(if $(strip $(data)),demo -m demo $(data),none -m scripts.demo --psql)
 
 dashboard:
-	@scripts/python.sh none -m dashboard $(ARGS)
+	@scripts/python.sh demo -m dashboard $(data) $(ARGS)
 
 test: test-core test-sql
 
@@ -30,6 +38,10 @@ test-sql:
 	@scripts/install.sh $(or $(BUILD),dev) --build-only
 	@scripts/python.sh test -m pytest $(ARGS)
 
+# Needs Chromium, and installs Superset. PICTURE=docs/images/dashboard.png retakes the picture.
+test-dashboard:
+	@scripts/python.sh browser -m pytest tests/dashboard/in_browser.py $(ARGS)
+
 soak:
 	@scripts/python.sh test -m tests.soak $(ARGS)
 
@@ -37,7 +49,7 @@ fuzz:
 	@scripts/python.sh test -m tests.grammar $(ARGS)
 
 bench:
-	@scripts/python.sh bench -m benches $(ARGS)
+	@PYTHONPATH=python scripts/python.sh bench -m benches $(ARGS)
 
 lint:
 	@scripts/cargo.sh --core fmt --check

@@ -1,115 +1,123 @@
-"""The dashboard's rows of charts. Each chart is one query on the sample, and Superset's settings for it."""
+"""The dashboard's filters and charts. A chart is one query on reports.sql, and Superset's settings."""
 
+import json
 from dataclasses import dataclass
-from textwrap import dedent
+
+# Superset renders this for each query. The reports apply the filters, so it must not apply them again.
+FILTERS = """decoded('{{ ({
+    "search": filter_values("search", remove_filter=True) | join(" ") | trim or none,
+    "groups": filter_values("groups", remove_filter=True) or none,
+    "since": get_time_filter(strftime="%Y-%m-%d").from_expr,
+    "until": get_time_filter(strftime="%Y-%m-%d").to_expr
+} | tojson).encode().hex() }}')"""
+
+
+def fixed_filters(**filters: object) -> str:
+    """What FILTERS renders as, for running a chart without Superset."""
+    return f"decoded('{json.dumps(filters, default=str).encode().hex()}')"
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    sql: str
+    # It reads the filters from `f`.
+    select: str
     settings: dict[str, object]
     # Superset's grid is 12 columns wide, and its heights count steps of 8 pixels.
     width: int
     height: int
+
+    def sql(self, filters: str = FILTERS) -> str:
+        return f"SELECT report.* FROM {filters} AS f, LATERAL ({self.select}) AS report"
 
 
 def total(column: str) -> dict[str, str]:
     return {"expressionType": "SQL", "sqlExpression": f"sum({column})", "label": column}
 
 
-def word_cloud(title: str, language: str, group: str, width: int) -> Chart:
-    """What sets the reviews that meet the condition `group` apart from the rest."""
-    # Many Thai words are two dictionary words, as ผิดหวัง (disappointed) is.
-    analyzer = f"tfidf_analyzer('{language}', ngrams => {2 if language == 'thai' else 1})"
-    sql = f"""
-        SELECT label, score
-        FROM (SELECT tfidf_agg(body, {analyzer}) FILTER (WHERE {group}) AS chosen,
-                     tfidf_agg(body, {analyzer}) FILTER (WHERE NOT ({group})) AS rest
-              FROM reviews WHERE language = '{language}') AS models,
-             tfidf_distinctive(chosen, rest, top => 20)"""
-    settings = {
+def table(title: str, columns: dict[str, str], source: str, width: int, height: int) -> Chart:
+    """The `columns`, given as a heading and its SQL, in the order of `source`'s rows."""
+    cells = ", ".join(f'{value} AS "{heading}"' for heading, value in columns.items())
+    settings: dict[str, object] = {
+        "viz_type": "table",
+        "query_mode": "raw",
+        "all_columns": list(columns),
+        "order_by_cols": [json.dumps(["place", True])],
+        "allow_render_html": True,
+        "show_cell_bars": False,
+        "table_timestamp_format": "%Y-%m-%d",
+        "column_config": {"quotes": {"columnWidth": 300}},
+    }
+    select = f"SELECT r.ordinality AS place, {cells} FROM {source} WITH ORDINALITY AS r"
+    return Chart(title, select, settings, width, height)
+
+
+def over_time(title: str, report: str, metric: str, **settings: object) -> Chart:
+    settings |= {"x_axis": "period", "metrics": [total(metric)], "x_axis_time_format": "%e %b %y"}
+    return Chart(title, f"SELECT * FROM {report}(f)", settings, width=4, height=40)
+
+
+def rows(by: str | None, at: str | None) -> list[list[Chart]]:
+    """The charts that the columns allow. `by` and `at` are the user's names for them, for titles only."""
+    word = {"word": "cell(escaped(r.word))", "texts": "r.texts"}
+    group = {"group": "cell(escaped(r.name))"}
+    cloud: dict[str, object] = {
         "viz_type": "word_cloud",
-        "series": "label",
-        "metric": total("score"),
+        "series": "word",
+        "metric": total("texts"),
         "rotation": "flat",
         "size_from": 11,
         "size_to": 30,
     }
-    return Chart(title, dedent(sql), settings, width, height=38)
+    overview = [Chart("Commonest words", "SELECT * FROM common(f, 30)", cloud, 4 if at else 12, height=40)]
+    findings = []
+    width = 6 if at else 12
+    if by:
+        columns = group | word | {"elsewhere": "r.elsewhere", "quotes": "quotes(r.within, r.word)"}
+        findings.append(table(f"What sets each {by} apart", columns, "apart(f)", width, 58))
+    else:
+        columns = word | {"quotes": "quotes(f, r.word)"}
+        findings.append(table("What the texts say", columns, "common(f, 12)", width, 58))
+    if at:
+        lines = {"groupby": ["word"], "markerEnabled": True, "show_legend": True, "y_axis_format": ".0%"}
+        overview += [
+            over_time("Texts over time", "volume", "texts", viz_type="echarts_timeseries_bar"),
+            over_time(
+                "Share of texts with a word", "trend", "share", viz_type="echarts_timeseries_line", **lines
+            ),
+        ]
+        columns = word | {
+            "since": "(r.recent).since",
+            "before": "r.before",
+            "quotes": "quotes(r.recent, r.word)",
+        }
+        findings.append(table("Rising in the latest period", columns, "rising(f)", width, 58))
+    columns = {"day": "r.posted"} if at else {}
+    columns |= {"group": "cell(escaped(array_to_string(r.names, ', ')))"} if by else {}
+    details = [
+        table(
+            "Best matches, or the newest texts",
+            columns | {"text": "cell(r.passage)"},
+            "matches(f)",
+            9 if by else 12,
+            44,
+        )
+    ]
+    if by:
+        details.append(table(f"Texts by {by}", group | {"texts": "r.texts"}, "group_sizes(f)", 3, 44))
+    return [overview, findings, details]
 
 
-def table(title: str, sql: str, columns: list[str], width: int, height: int) -> Chart:
-    """A table in descending order of its column `score`."""
-    settings: dict[str, object] = {
-        "viz_type": "table",
-        "query_mode": "raw",
-        "all_columns": columns,
-        "order_by_cols": ['["score", false]'],
-        "allow_render_html": True,
-        "column_config": {"score": {"d3NumberFormat": ".2f"}},
+def native_filter(key: str, name: str, kind: str, target: dict[str, object], **controls: bool) -> object:
+    """A filter that reaches every chart."""
+    return {
+        "id": f"NATIVE_FILTER-{key}",
+        "type": "NATIVE_FILTER",
+        "name": name,
+        "filterType": kind,
+        "targets": [target],
+        "controlValues": controls,
+        "defaultDataMask": {"extraFormData": {}, "filterState": {}, "ownState": {}},
+        "cascadeParentIds": [],
+        "scope": {"rootPath": ["ROOT_ID"], "excluded": []},
     }
-    return Chart(title, dedent(sql), settings, width, height)
-
-
-TREND = Chart(
-    "Share of English reviews that mention a word",
-    dedent("""
-        SELECT date_trunc('month', posted)::date AS month, word,
-               tfidf_doc_freq(word, body, 'english')::float8 / count(*) AS share
-        FROM reviews, unnest(ARRAY['battery', 'courier', 'firmware', 'recall']) AS word
-        WHERE language = 'english'
-        GROUP BY month, word"""),
-    {
-        "viz_type": "echarts_timeseries_line",
-        "x_axis": "month",
-        "groupby": ["word"],
-        "metrics": [total("share")],
-        "markerEnabled": True,
-        "show_legend": True,
-        "x_axis_time_format": "%b",
-        "y_axis_format": ".0%",
-    },
-    width=4,
-    height=44,
-)
-
-RISING = table(
-    "Rising in December",
-    """
-    SELECT label AS word, doc_freq AS reviews, score
-    FROM (SELECT tfidf_agg(body, 'english') FILTER (WHERE posted >= '2026-12-01') AS recent,
-                 tfidf_agg(body, 'english') FILTER (WHERE posted < '2026-12-01') AS earlier
-          FROM reviews WHERE language = 'english') AS models,
-         tfidf_distinctive(recent, earlier, top => 8)
-    WHERE p_value < 0.0001""",
-    ["word", "reviews", "score"],
-    width=3,
-    height=44,
-)
-
-# Superset draws a cell as HTML only if a tag encloses it.
-SEARCH = table(
-    "Best matches for “battery charging”",
-    """
-    SELECT tfidf('battery charging', body, 'english', 'bm25') AS score, stars,
-           '<span>' || tfidf_headline('battery charging', body, 'english', max_words => 9)
-                    || '</span>' AS review
-    FROM reviews
-    ORDER BY score DESC, id LIMIT 8""",
-    ["score", "stars", "review"],
-    width=5,
-    height=44,
-)
-
-ROWS = [
-    [TREND, RISING, SEARCH],
-    [
-        word_cloud(f"What sets 1-star reviews apart: {language.title()}", language, "stars = 1", width=4)
-        for language in ("english", "thai", "vietnamese")
-    ],
-    [
-        word_cloud(category.title(), "english", f"category = '{category}'", width=3)
-        for category in ("audio", "phones", "kitchen", "footwear")
-    ],
-]

@@ -22,6 +22,7 @@ from scripts.server import REPOSITORY
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = REPOSITORY / os.environ.get("CARGO_TARGET_DIR", "target") / "superset"
 USER = "admin"
+LONGEST_NAME = 250
 
 
 class Client:

@@ -1,5 +1,8 @@
 """Superset's settings. It keeps its own state in SQLite, under SUPERSET_HOME."""
 
+# The charts read the filters through a template: see charts.py.
+FEATURE_FLAGS = {"ENABLE_TEMPLATE_PROCESSING": True}
+
 # Its pages load a telemetry pixel whatever SCARF_ANALYTICS says. This policy lets them reach no other host.
 TALISMAN_CONFIG = {
     "content_security_policy": {

@@ -32,19 +32,22 @@ FROM reviews r, tfidf_explain('blender soup', r.body, 'english') e WHERE r.id = 
 SELECT id, product, ARRAY(SELECT label FROM tfidf_keywords(body, 'english', top => 4)) AS keywords
 FROM reviews WHERE language = 'english' ORDER BY id LIMIT 5;
 
+-- Reports count a copied text once.
+CREATE VIEW first_reviews AS SELECT DISTINCT ON (body) * FROM reviews ORDER BY body, id;
+
 -- What sets 1-star reviews apart, in each language.
 SELECT language, ARRAY(SELECT label FROM tfidf_distinctive(worst, rest, top => 8)) AS words
 FROM (SELECT language,
              tfidf_agg(body, language) FILTER (WHERE stars = 1) AS worst,
              tfidf_agg(body, language) FILTER (WHERE stars > 1) AS rest
-      FROM reviews GROUP BY language) AS models
+      FROM first_reviews GROUP BY language) AS models
 ORDER BY language;
 
 -- Words rising in December.
 SELECT label, doc_freq AS december, background_doc_freq AS before
 FROM (SELECT tfidf_agg(body, 'english') FILTER (WHERE posted >= '2026-12-01') AS recent,
              tfidf_agg(body, 'english') FILTER (WHERE posted < '2026-12-01') AS earlier
-      FROM reviews WHERE language = 'english') AS models,
+      FROM first_reviews WHERE language = 'english') AS models,
      tfidf_distinctive(recent, earlier, top => 8);
 
 -- Products like the trail shoes, judging by their reviews.
