@@ -59,6 +59,7 @@ def run_python(db, code, directory):
         "PGUSER": "postgres",
     }
     environment = os.environ | {name: str(value) for name, value in where.items()}
+    environment["PYTHONPATH"] = str(REPOSITORY / "python")
     return subprocess.check_output(
         [sys.executable, "-c", code], cwd=directory, env=environment, encoding="utf-8"
     )
