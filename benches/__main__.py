@@ -45,6 +45,7 @@ SECTIONS = [
     "features",
     "similarity",
     "mining",
+    "reports",
     "quality",
     "corners",
 ]

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from sklearn.feature_extraction.text import TfidfVectorizer
+
 from benches import data, peers
 from benches.bench import Bench
+from benches.measure import best_time
 from benches.results import Result
+from pg_tfidf.features import read_matrix
 
 
 def fit_transform(table: str) -> str:
@@ -22,6 +26,18 @@ def vectors(bench: Bench) -> Iterator[Result]:
     theirs = peers.sklearn_vectors(bench.texts)
     work = "the model and every row's vector"
     yield Result(work, ours, "s", "scikit-learn", theirs, at_least=5, headline="Feature vectors")
+
+
+def matrix(bench: Bench) -> Iterator[Result]:
+    """Both sides start at the table, and end with the same matrix in this process."""
+    model = f"(SELECT tfidf_agg(body, 'sklearn_tokens') FROM {bench.docs})"
+    query = f"SELECT tfidf_vector(body, {model}, 'sklearn') FROM {bench.docs}"
+
+    def fetch_and_vectorize() -> None:
+        TfidfVectorizer().fit_transform([body for (body,) in bench.rows(f"SELECT body FROM {bench.docs}")])
+
+    ours, theirs = best_time(lambda: read_matrix(bench.connection, query)), best_time(fetch_and_vectorize)
+    yield Result("from a table to a SciPy matrix", ours, "s", "fetching + scikit-learn", theirs, at_least=3)
 
 
 def thai_vectors(bench: Bench) -> Iterator[Result]:
@@ -91,4 +107,4 @@ def classes(bench: Bench) -> Iterator[Result]:
     yield Result(work, ours, "s", "making the vectors", making, "ratio", at_most=2)
 
 
-MEASUREMENTS = [vectors, thai_vectors, stemming, bigrams, own_words, cosine, classes]
+MEASUREMENTS = [vectors, matrix, thai_vectors, stemming, bigrams, own_words, cosine, classes]
