@@ -19,13 +19,16 @@ CREATE TYPE filters AS (search text, groups text[], since date, until date);
 CREATE FUNCTION decoded(hex text) RETURNS filters STABLE
 RETURN jsonb_populate_record(NULL::filters, convert_from(decode(hex, 'hex'), 'UTF8')::jsonb);
 
+CREATE FUNCTION search(f filters) RETURNS tfidf_query IMMUTABLE PARALLEL SAFE
+RETURN tfidf_search(f.search, analyzer());
+
 -- `passes` is inlined. Planned anew for each call, a report keeps only the filters that are on, and the
 -- index serves them.
 SET plan_cache_mode = force_custom_plan;
 DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET plan_cache_mode FROM CURRENT', current_database()); END $$;
 
 CREATE FUNCTION passes(f filters, body text, groups text[], day date) RETURNS boolean IMMUTABLE PARALLEL SAFE
-RETURN (f.search IS NULL OR tfidf_contains(f.search, body, analyzer()))
+RETURN (f.search IS NULL OR tfidf_contains(search(f), body))
    AND (f.groups IS NULL OR groups && f.groups)
    AND (f.since IS NULL OR day >= f.since)
    AND (f.until IS NULL OR day < f.until);
@@ -164,8 +167,7 @@ STABLE LANGUAGE plpgsql AS $$ BEGIN
         FROM texts WHERE passes(f, body, groups, day) ORDER BY day DESC NULLS LAST, id LIMIT 20;
     ELSE
         RETURN QUERY
-        SELECT tfidf(f.search, body, analyzer(), 'bm25'), day, groups,
-               tfidf_headline(f.search, body, analyzer(), max_words => 40)
+        SELECT tfidf(search(f), body), day, groups, tfidf_headline(search(f), body, max_words => 40)
         FROM texts WHERE passes(f, body, groups, day) ORDER BY 1 DESC, id LIMIT 20;
     END IF;
 END $$;

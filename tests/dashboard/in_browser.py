@@ -90,7 +90,7 @@ def test_each_filter_changes_every_chart_of_the_sample():
         if picture := os.environ.get("PICTURE"):
             board.page.wait_for_timeout(3000)  # The charts grow into place.
             board.page.screenshot(path=REPOSITORY / picture)
-        seen.append(board.choose("search", "battery"))
+        seen.append(board.choose("search", "battery OR courier"))
         expect(board.page.locator("mark", has_text="battery").first).to_be_visible()
         seen.append(board.choose("groups", "audio"))
         seen.append(board.choose_days("posted", "2026-02-01", "2026-07-01"))

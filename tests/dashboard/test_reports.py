@@ -67,6 +67,15 @@ def test_filtering_equals_loading_only_those_rows(new_database, reviews):
     assert filtered == expected
 
 
+def test_the_search_box_takes_the_syntax_of_a_search(db):
+    texts = ["The battery life is short.", "Life of the battery", "Battery life and a charger"]
+    prepare(db, [(text, None, None) for text in texts])
+    ((*_, passage),) = page(db, search='"battery life" -charger')[MATCHES]
+    assert plain(passage) == texts[0]
+    assert "<mark>battery" in passage
+    assert len(page(db, search='(battery" AND')[MATCHES]) == 3
+
+
 def test_copies_change_no_chart(new_database, reviews):
     once, copied = new_database(), new_database()
     prepare(once, reviews[::5])
