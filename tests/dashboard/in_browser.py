@@ -70,7 +70,7 @@ def dashboard(*variables):
             printed = make.stdout.readline() + make.stdout.readline()
             url, password = re.search(r"(?s)Open (\S+).*password (\w+)", printed).groups()
             browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-            page = browser.new_page(viewport={"width": 1500, "height": 1360})
+            page = browser.new_page(viewport={"width": 1500, "height": 1320})
             board = Dashboard(page)
             page.goto(url + "?standalone=1")
             page.fill("#username", "admin")
@@ -92,7 +92,7 @@ def test_each_filter_changes_every_chart_of_the_sample():
             board.page.screenshot(path=REPOSITORY / picture)
         seen.append(board.choose("search", "battery OR courier"))
         expect(board.page.locator("mark", has_text="battery").first).to_be_visible()
-        seen.append(board.choose("groups", "audio"))
+        seen.append(board.choose("groups", "phones"))
         seen.append(board.choose_days("posted", "2026-02-01", "2026-07-01"))
         for before, after in itertools.pairwise(seen):
             assert [chart for chart in before if before[chart] == after[chart]] == []
