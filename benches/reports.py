@@ -60,13 +60,13 @@ def false_trends(bench: Bench) -> Iterator[Result]:
     """Dates are drawn at random, so any trend is false. Each week is compared with the 24 before it."""
     draw = random.Random(1)
     weeks = range(25, 125)
-    dated = [(text, day(draw.randrange(7 * weeks.stop))) for text in data.data_set_bodies("vi_visfd")]
-    rows = ((text, f"variant {copy}", posted) for text, posted in dated for copy in range(20))
-    with dashboard(bench, rows, "vietnamese") as connection:
-        spans = (charts.fixed_filters(since=day(7 * (week - 25)), until=day(7 * week)) for week in weeks)
-        shown = sum(bool(connection.execute(f"SELECT FROM rising({span})").rowcount) for span in spans)
-    work = "weeks in 100 with a false trend, each review copied 20 times (`vi_visfd`)"
-    yield Result(work, shown, "weeks", at_most=5)
+    spans = [charts.fixed_filters(since=day(7 * (week - 25)), until=day(7 * week)) for week in weeks]
+    for name, analyzer in ("vi_visfd", "vietnamese"), ("th_wisesight", "thai"):
+        dated = [(text, day(draw.randrange(7 * weeks.stop))) for text in data.data_set_bodies(name)]
+        rows = ((text, f"variant {copy}", posted) for text, posted in dated for copy in range(20))
+        with dashboard(bench, rows, analyzer) as connection:
+            shown = sum(bool(connection.execute(f"SELECT FROM rising({span})").rowcount) for span in spans)
+        yield Result(f"weeks in 100 with a false trend, 20 copies of `{name}`", shown, "weeks", at_most=5)
 
 
 MEASUREMENTS = [slowest_chart, false_trends]

@@ -115,7 +115,7 @@ BEGIN ATOMIC
     FROM latest(f) AS recent,
          tfidf_distinctive(model(recent), model((f.search, f.groups, f.since, recent.since)),
                            top => 6, min_df => 4)
-    WHERE p_value < 0.0001 AND recent.since IS NOT NULL;
+    WHERE p_value < 0.00001 AND recent.since IS NOT NULL;
 END;
 
 -- Follows the rising words or, if there are none, the commonest.
