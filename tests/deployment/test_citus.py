@@ -62,6 +62,13 @@ def test_models_of_the_shards_merge_into_the_whole(coordinator):
         "SELECT id, tfidf('battery', body, model, 'bm25') FROM {0}, models ORDER BY 2 DESC, 1 LIMIT 10",
         "SELECT id, tfidf_vector(body, model)::text FROM {0}, models WHERE id < 50 ORDER BY id",
         "SELECT count(*) FROM {0} WHERE tfidf_contains('battery screen', body)",
+        """SELECT id, tfidf(tfidf_search('batery~ -"screen pin"'), body, model) FROM {0}, models
+           ORDER BY 2 DESC, 1 LIMIT 10""",
+        "SELECT tfidf_agg(tfidf_fields('a^2', body, 'b', id::text))::text FROM {0}",
+        "SELECT tfidf_doc_freq(tfidf_search('a:batt*'), tfidf_fields('a', body)) FROM {0}",
+        "SELECT id, tfidf_fields('a^2', body)::text FROM {0} WHERE id < 9 ORDER BY id",
+        f"SELECT tfidf_suggest('batery', {MODEL})",
+        "SELECT sum(v)::text, avg(v)::text FROM (SELECT tfidf_vector(body, model) v FROM {0}, models) s",
     ],
 )
 def test_results_equal_one_machines(coordinator, query):
@@ -87,6 +94,7 @@ def test_workers_rank_through_their_indexes(coordinator, model):
         "SELECT tfidf('battery', body) FROM (TABLE spread UNION ALL TABLE spread) s",
         "SELECT tfidf('battery', w.body) FROM whole w JOIN spread USING (id) WHERE w.id < 9",
         "SELECT tfidf('battery', body) FROM whole WHERE id IN (SELECT id FROM spread)",
+        "SELECT tfidf(tfidf_search('battery'), body) FROM spread WHERE id = 7",
         "DELETE FROM spread WHERE tfidf('battery', body) > 9",
     ],
 )

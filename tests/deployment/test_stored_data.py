@@ -1,4 +1,4 @@
-"""Models, vectors, indexes and views survive each way that PostgreSQL moves data."""
+"""Models, vectors, documents, searches, indexes and views survive each way that PostgreSQL moves data."""
 
 import os
 
@@ -15,16 +15,22 @@ TABLES = """
     CREATE TABLE d (id int PRIMARY KEY, body text);
     CREATE INDEX ranking ON d USING tfidf (body);
     CREATE INDEX ON d USING tfidf (lower(body)) WITH (analyzer = 'english') WHERE id > 5;
+    CREATE INDEX ON d USING tfidf (tfidf_fields('name^3', left(body, 20), 'body', body)) INCLUDE (id);
+    CREATE TABLE saved (id int PRIMARY KEY, doc tfidf_doc, query tfidf_query);
+    CREATE INDEX ON saved USING tfidf (doc);
 """
 VIEWS = """
     CREATE VIEW best AS SELECT id, tfidf('battery pin', body) score FROM d ORDER BY 2 DESC;
     CREATE VIEW explained AS SELECT id, e.* FROM d, tfidf_explain('ราคา', body) e;
+    CREATE VIEW found AS SELECT id, tfidf(q, tfidf_fields('name^3', left(body, 20), 'body', body))
+        FROM d, tfidf_search('batt* -name:pin') q;
     CREATE MATERIALIZED VIEW stored AS SELECT id, tfidf('screen', body) FROM d;
 """
 CONTENTS = {
     "models": "SELECT name, model, tfidf('battery', 'battery life', model) FROM models ORDER BY 1",
     # A vector's text leaves out the mark of its vocabulary.
     "vectors": "SELECT id, vector::text::tfidf_vector FROM vectors ORDER BY id",
+    "saved": "SELECT *, tfidf_contains(query, doc), tfidf(tfidf_search('batt*'), doc) FROM saved ORDER BY id",
     "d": "SELECT tfidf('battery pin', body) FROM d ORDER BY 1 DESC LIMIT 20",
 }
 
@@ -40,7 +46,9 @@ def fill(db):
            LATERAL (VALUES ('plain', plain), ('empty', empty), ('custom', custom), ('null', NULL),
                            ('pruned', tfidf_prune(custom, min_df => 2))) v (name, model);
            INSERT INTO vectors SELECT id, tfidf_vector(body, model, 'sklearn') FROM d, models
-           WHERE name = 'custom'"""
+           WHERE name = 'custom';
+           INSERT INTO saved SELECT id, tfidf_fields('name^2', left(body, 9), 'tags', ARRAY[body, 'x']),
+               tfidf_search(left(body, 30), 'thai', typos => true, synonyms => '{"pin": ["battery"]}') FROM d"""
     )
 
 
@@ -52,7 +60,7 @@ def contents(db):
 
 
 def everything(db):
-    views = [db.rows(f"TABLE {view} ORDER BY id") for view in ["best", "explained", "stored"]]
+    views = [db.rows(f"TABLE {view} ORDER BY id") for view in ["best", "explained", "found", "stored"]]
     assert all(views)
     return contents(db), views
 
@@ -103,7 +111,7 @@ def test_logical_replication(new_cluster, binary):
         )
         assert contents(copy) == contents(source)
         with source.connection.transaction():
-            source.run("DELETE FROM d; DELETE FROM models; DELETE FROM vectors")
+            source.run("DELETE FROM d; DELETE FROM models; DELETE FROM vectors; DELETE FROM saved")
             fill(source)
             source.run("UPDATE d SET body = 'battery' WHERE id = 1")
         wait_until(lambda: copy.value("SELECT body FROM d WHERE id = 1"), "the changes")
