@@ -44,7 +44,10 @@ pub fn stop_entries(language: &str, revision: u16) -> impl Iterator<Item = Entry
 
 /// Thai words that are terms, but only add a question, a degree or a tone to others.
 pub fn thai_particles() -> impl Iterator<Item = &'static str> {
-    stop_entries("thai", FIRST_REVISION).filter(|entry| entry.has_left).map(|entry| entry.text)
+    let once_stopped = stop_entries("thai", FIRST_REVISION).filter(|entry| entry.has_left);
+    once_stopped
+        .map(|entry| entry.text)
+        .chain(include_str!("lists/thai_particles.txt").lines().skip(1))
 }
 
 /// The Vietnamese words of several syllables that the first revision knows.

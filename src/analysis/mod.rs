@@ -40,9 +40,10 @@ mod writing_tests;
 use std::ops::Range;
 
 pub use analyzer::{
-    Analyzer, Gap, MOST_PARTS, Place, Placed, Read, Token, Typed, Word, letter_meets_digit,
+    Analyzer, Gap, MOST_PARTS, Place, Placed, Read, Token, Typed, Word, fuse_numbers,
+    letter_meets_digit,
 };
-pub use canonical::stand_ins;
+pub use canonical::{is_invisible, stand_ins};
 pub use chars::{is_emoji, is_in_word, is_letter, is_space};
 pub use links::links;
 pub use lists::{negations, stopwords, thai_particles};

@@ -45,6 +45,16 @@ CASES = [
     ('headphones NOT "sony x"', "english", "", "Sony headphones x", "Sony X headphones"),
     ("router -wi-fi", "english", "", "fi router", "wifi router|Wi-Fi router"),
     ("mug -cafe", "english", "", "café mug", "cafe mug|cafes mug"),
+    ("1/4 inch", "english", "", "a 1/4 inch bit", "14 inch"),
+    ("12 inch", "english", "", "12-inch", "1/2 inch|1-2 inch"),
+    ("5551234", "english", "", "555-1234", "555-1235"),
+    ("usb-a", "english", "", "USB-A|USB A", "a USB-C cable"),
+    ("wif*", "english", "", "Wi-Fi|wife", "wi fi"),
+    ("โทรสัพท์~", "thai", "", "โทรศัพท์", "โทรทัศน์"),
+    ("điện thoạj", "vietnamese", ", typos => true", "điện thoại", "điện lực"),
+    ("耳机 －无线", "standard", "", "有线耳机", "无线耳机"),
+    ("\ufeff-red kettle", "english", "", "blue kettle", "red kettle"),
+    ("「red kettle」", "english", "", "red kettle", "kettle red"),
     ("red mug OR cup", "english", "", "red mug|red cup", "cup|red"),
     ("red AND mug OR cup", "english", "", "red mug|cup", "mug|red"),
     ("(red mug) OR (blue -cup)", "english", "", "red mug cup|blue", "blue cup|mug"),
@@ -262,3 +272,19 @@ def test_null_settings_are_the_defaults(db):
     given = db.value("SELECT tfidf_search('a', NULL, NULL, NULL, NULL, NULL, NULL, NULL)::text")
     assert json.loads(given) == json.loads(db.value("SELECT tfidf_search('a')::text"))
     assert db.row("SELECT tfidf_search(NULL), tfidf_contains(tfidf_search(NULL), 'a')") == (None, None)
+
+
+def test_marks_that_were_typed_belong_to_the_completion(db):
+    model = "(SELECT tfidf_agg(x) FROM unnest('{C++,cup,o''reilly,wired}'::text[]) x)"
+    for typed, expected in {"c+": ["c++"], "O’": ["o'reilly"], "wi-": [], "(cu)": ["(cup)"]}.items():
+        assert db.column(f"SELECT suggestion FROM tfidf_complete(%s, {model})", typed) == expected
+
+
+@pytest.mark.parametrize(
+    ("analyzer", "typed", "corpus"),
+    [("standard", "dien", "điện diet"), ("vietnamese", "màn", "màn hình, bàn"), ("thai", "น้ำ", "น้ำแข็ง ซ้ำ")],
+)
+def test_a_word_that_a_search_finds_is_not_corrected(db, analyzer, typed, corpus):
+    assert (
+        db.value("SELECT tfidf_suggest(%s, tfidf_agg(%s::text, %s::text))", typed, corpus, analyzer) is None
+    )

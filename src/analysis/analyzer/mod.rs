@@ -11,7 +11,9 @@ use std::ops::Range;
 
 use self::finding::Texts;
 pub use self::placing::Placed;
-pub use self::reading::{Gap, MOST_PARTS, Place, Read, Typed, Word, letter_meets_digit};
+pub use self::reading::{
+    Gap, MOST_PARTS, Place, Read, Typed, Word, fuse_numbers, letter_meets_digit,
+};
 use super::accented::AccentedStops;
 use super::dictionary::Segmenter;
 use super::edits::Edits;

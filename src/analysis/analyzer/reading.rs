@@ -83,6 +83,24 @@ pub fn letter_meets_digit(before: &str, after: &str) -> Option<bool> {
     Some(is_digit(before.chars().next_back()?)? != is_digit(after.chars().next()?)?)
 }
 
+/// Whether words written together would show a short number that none has, as 1/4 would 14. A long one
+/// is a code, such as a telephone's, whose groups people run together.
+pub fn fuse_numbers<'a>(parts: impl Iterator<Item = &'a str>) -> bool {
+    const DIGITS_OF_A_CODE: usize = 6;
+    // The digits in a row so far, and whether they come from several parts.
+    let (mut digits, mut are_fused) = (0, false);
+    for (at, c) in parts.flat_map(str::char_indices) {
+        if is_numeric(c) {
+            (digits, are_fused) = (digits + 1, are_fused || at == 0 && digits > 0);
+        } else if are_fused && digits < DIGITS_OF_A_CODE {
+            return true;
+        } else {
+            (digits, are_fused) = (0, false);
+        }
+    }
+    are_fused && digits < DIGITS_OF_A_CODE
+}
+
 impl Analyzer {
     /// Gives `sink` each part of `doc`. A run comes after its last word.
     #[inline]
@@ -149,6 +167,9 @@ impl Analyzer {
                     let parts = &words[number - back..=number];
                     if range([parts[0][0], parts[back][1]]).len() > LONGEST_TERM {
                         break;
+                    }
+                    if fuse_numbers(parts.iter().map(|&part| &text[range(part)])) {
+                        continue;
                     }
                     run.clear();
                     parts.iter().for_each(|&part| run.extend(text[range(part)].as_bytes()));

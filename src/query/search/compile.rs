@@ -8,7 +8,9 @@ use foldhash::HashMap;
 use super::patterns::{Patterns, Shape, has_digit, may_be_cut_otherwise};
 use super::syntax::{self, Kind, Operand, Sign};
 use super::{Clause, Form, Group, Node, Phrase, Role, Search, SearchSettings, Slot};
-use crate::analysis::{Analyzer, Gap, Leniency, MOST_PARTS, Typed, fields, letter_meets_digit};
+use crate::analysis::{
+    Analyzer, Gap, Leniency, MOST_PARTS, Typed, fields, fuse_numbers, letter_meets_digit,
+};
 use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::query::Query;
@@ -122,6 +124,28 @@ fn group(mut clauses: Vec<Clause>, share: u8) -> Option<Node> {
     clauses.sort_by_key(|clause| (clause.role, !matches!(clause.node, Node::Word { .. })));
     let has_conditions = clauses.iter().any(|clause| clause.role != Role::Extra);
     has_conditions.then_some(Node::Group(Group { clauses, share }))
+}
+
+/// The words near `text`, unless it may have no typing error.
+fn typos_of(text: &str) -> Option<Shape> {
+    let errors = LETTERS_FOR_ERRORS.iter().filter(|&&least| text.chars().count() >= least).count();
+    (errors > 0 && !has_digit(text)).then(|| Shape::Typo(text.into(), errors))
+}
+
+/// The spellings of each few words that all join and have the one `at` this place, with its [`Form::part`].
+fn runs_around(
+    words: &[Typed],
+    at: usize,
+    joins: impl Fn(&[Typed]) -> bool,
+) -> impl Iterator<Item = (Vec<&str>, [u16; 2])> {
+    let starting = move |first: usize| {
+        (at.max(first + 1) + 1..=words.len().min(first + MOST_PARTS)).map(move |end| first..end)
+    };
+    let runs = (at.saturating_sub(MOST_PARTS - 1)..=at).flat_map(starting);
+    runs.filter(move |run| words[run.clone()].windows(2).all(&joins)).map(move |run| {
+        let part = [at - run.start, run.len()].map(|number| number as u16);
+        (words[run].iter().map(|word| &*word.spelling).collect(), part)
+    })
 }
 
 impl Compiler<'_> {
@@ -286,6 +310,20 @@ impl Compiler<'_> {
             clauses.extend(self.phrase(wanted, wishes, None, context)?.map(|it| clause(role, it)));
             return Ok(());
         }
+        // "usb-a" is not "usb", so such words are sought in a row, stop word and all.
+        let (mut in_phrase, mut end) = (vec![false; words.len()], 0);
+        let may_be_phrase =
+            role == Role::Required && self.settings.loose && self.analyzer.is_word_by_word();
+        for joined in words.chunk_by(|_, next| may_be_phrase && next.gap == Gap::Joiner) {
+            let places = end..end + joined.len();
+            end = places.end;
+            if joined.len() > 1 && joined.iter().any(|word| word.is_stop_word) {
+                let wishes = Wishes { prefix: is_prefix(end - 1), ..wishes };
+                clauses
+                    .extend(self.phrase(joined, wishes, None, context)?.map(|it| clause(role, it)));
+                in_phrase[places].fill(true);
+            }
+        }
         let mut grams = Vec::new();
         if !self.analyzer.is_word_by_word() && context.field.is_none() {
             self.analyzer.tokens(&self.settings.typed[text], |token| {
@@ -295,7 +333,8 @@ impl Compiler<'_> {
             });
         }
         let mut grams = grams.into_iter().peekable();
-        for (at, word) in words.iter().enumerate().filter(|&(at, _)| is_kept(at)) {
+        for (at, word) in words.iter().enumerate().filter(|&(at, _)| is_kept(at) && !in_phrase[at])
+        {
             self.has_other_words |= !word.is_stop_word && !context.is_excluded;
             // Under `char_ngrams` a word is its n-grams, unless an operator asks for it whole.
             let is_whole = word.term.is_some()
@@ -345,22 +384,22 @@ impl Compiler<'_> {
         let (text, is_lenient) = (&word.spelling, self.settings.loose && !context.is_excluded);
         let leniency = if is_lenient { Leniency::of(text) } else { Leniency::default() };
         let is_prefix = wishes.prefix && at + 1 == words.len();
-        let errors =
-            LETTERS_FOR_ERRORS.iter().filter(|&&least| text.chars().count() >= least).count();
         let may_be_inside =
             is_lenient && may_be_cut_otherwise(text, self.analyzer.joins_syllables());
         let shapes = [
             self.settings.loose.then(|| Shape::letters(&[text], is_lenient)),
             may_be_inside.then(|| Shape::Inside(text.clone(), is_prefix, leniency)),
             is_prefix.then(|| Shape::Prefix(text.clone(), leniency)),
-            (wishes.typos && errors > 0 && !has_digit(text))
-                .then(|| Shape::Typo(text.clone(), errors)),
+            typos_of(text).filter(|_| wishes.typos),
         ];
         let form =
             |shape| Form { patterns: vec![self.patterns.add(shape, Some(typed))], part: [0, 1] };
         let mut others: Vec<_> = shapes.into_iter().flatten().map(form).collect();
         if self.settings.loose {
             self.add_joined(words, at, is_lenient, &mut others);
+        }
+        if wishes.typos {
+            self.add_mended(words, at, &mut others);
         }
         if !wishes.is_quoted && !context.is_excluded {
             self.add_synonyms(words, at, &mut others)?;
@@ -378,23 +417,31 @@ impl Compiler<'_> {
             Gap::Space => letter_meets_digit(&pair[0].spelling, &pair[1].spelling) == Some(true),
             Gap::Nothing | Gap::Other => false,
         };
-        for first in at.saturating_sub(MOST_PARTS - 1)..=at {
-            for end in at.max(first + 1) + 1..=words.len().min(first + MOST_PARTS) {
-                if !words[first..end].windows(2).all(joins) {
-                    break;
-                }
-                let parts: Vec<_> = words[first..end].iter().map(|word| &*word.spelling).collect();
-                let stem = match &self.analyzer.typed(&parts.concat())[..] {
-                    [Typed { term: Some(term), .. }] => Some(Shape::Term(term.clone())),
-                    _ => None,
-                };
-                let stem = stem.map(|stem| self.patterns.add(stem, None));
-                let letters = self.patterns.add(Shape::letters(&parts, is_lenient), stem);
-                let part = [at - first, parts.len()].map(|number| number as u16);
-                others.extend(
-                    stem.into_iter().chain([letters]).map(|it| Form { patterns: vec![it], part }),
-                );
+        for (parts, part) in runs_around(words, at, joins) {
+            if fuse_numbers(parts.iter().copied()) {
+                continue;
             }
+            let stem = match &self.analyzer.typed(&parts.concat())[..] {
+                [Typed { term: Some(term), .. }] => Some(Shape::Term(term.clone())),
+                _ => None,
+            };
+            let stem = stem.map(|stem| self.patterns.add(stem, None));
+            let letters = self.patterns.add(Shape::letters(&parts, is_lenient), stem);
+            others.extend(
+                stem.into_iter().chain([letters]).map(|it| Form { patterns: vec![it], part }),
+            );
+        }
+    }
+
+    /// A typing error makes a dictionary cut a word into pieces. Adds the words near each run of those.
+    fn add_mended(&mut self, words: &[Typed], at: usize, others: &mut Vec<Form>) {
+        let (gap, between) =
+            if self.analyzer.joins_syllables() { (Gap::Space, " ") } else { (Gap::Nothing, "") };
+        for (parts, part) in runs_around(words, at, |pair| pair[1].gap == gap) {
+            let shape = typos_of(&parts.join(between));
+            others.extend(
+                shape.map(|shape| Form { patterns: vec![self.patterns.add(shape, None)], part }),
+            );
         }
     }
 

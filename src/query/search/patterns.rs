@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::inside::{Inside, is_unspaced};
 use super::typos::Near;
@@ -283,7 +283,7 @@ impl Patterns {
         let whole =
             |pattern| Piece { pattern, from: 0, to: LAST, start: 0, end: 0, parts, variant: 0 };
         let own_form = |pattern| Piece {
-            variant: xxh3_64(&word.term.unwrap_or(word.spelling)),
+            variant: xxh3_64_with_seed(&word.term.unwrap_or(word.spelling), parts.into()),
             ..whole(pattern)
         };
         let Ok(spelling) = str::from_utf8(&word.spelling) else { return };
@@ -295,7 +295,9 @@ impl Patterns {
             };
             out.extend(fits.then(|| Piece { from, to, ..whole(pattern) }));
         }
-        for (pattern, test) in self.tests.iter().filter(|_| parts == 1) {
+        for (pattern, test) in
+            self.tests.iter().filter(|it| parts == 1 || matches!(it.1, Test::Prefix(..)))
+        {
             match test {
                 Test::Prefix(text, leniency) => {
                     let fits = leniency.apply(spelling, lenient).starts_with(text);

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::patterns::{Patterns, Shape, has_digit};
+use super::patterns::{Patterns, Shape, has_digit, may_be_cut_otherwise};
 use super::scoring::{Vocabulary, each_whole_word};
 use super::syntax::{self, Kind, Operand};
 use super::typos::Near;
-use crate::analysis::{Analyzer, Gap, Leniency, Typed, is_in_word};
+use crate::analysis::{Analyzer, Gap, Leniency, Typed, fields, is_in_word, is_space};
 use crate::error::{Error, Result};
 use crate::model::readable;
 use crate::terms::TermTable;
@@ -35,8 +35,9 @@ fn find(
     Ok(found)
 }
 
-/// The words outside operators, with their places in `typed`, and whether each has a `*`.
-fn words_in(analyzer: &Analyzer, typed: &str) -> Result<Vec<(Typed, bool)>> {
+/// The words outside operators, with their places in `typed`, whether each has a `*`, and where the text
+/// that it is in ends.
+fn words_in(analyzer: &Analyzer, typed: &str) -> Result<Vec<(Typed, bool, usize)>> {
     fn gather(operands: &[Operand], texts: &mut Vec<(Range<usize>, bool)>) {
         for operand in operands {
             match &operand.kind {
@@ -55,7 +56,7 @@ fn words_in(analyzer: &Analyzer, typed: &str) -> Result<Vec<(Typed, bool)>> {
         for word in analyzer.typed(&typed[text.clone()]) {
             let place = text.start + word.place.start..text.start + word.place.end;
             let is_prefix = is_prefix && place.end == text.end;
-            words.push((Typed { place, ..word }, is_prefix));
+            words.push((Typed { place, ..word }, is_prefix, text.end));
         }
         if words.len() > MAX_WORDS {
             return Err(Error::too_large("search", "1,000 words"));
@@ -72,10 +73,15 @@ pub fn complete(
     top: usize,
 ) -> Result<Vec<(String, u64)>> {
     let words = words_in(analyzer, typed)?;
-    let Some((Typed { place: last, .. }, _)) = words.last() else { return Ok(Vec::new()) };
+    let Some(&(Typed { place: ref last, .. }, _, end)) = words.last() else {
+        return Ok(Vec::new());
+    };
     // Each text that the last word may end, the shortest first, after where that starts.
-    let (mut starts, mut shapes, mut text) = (Vec::new(), Vec::new(), String::new());
-    for (word, _) in words.iter().rev().take(MOST_PIECES) {
+    // Marks that cling to it are its next letters, as in "c+" on the way to "c++".
+    let marks = typed[last.end..end].split(is_space).next().unwrap_or_default();
+    let (mut starts, mut shapes, mut text) =
+        (Vec::new(), Vec::new(), fields::folded_name(marks).into_owned());
+    for (word, ..) in words.iter().rev().take(MOST_PIECES) {
         text.insert_str(0, &word.spelling);
         starts.push(word.place.start);
         shapes.push(Shape::Prefix(text.clone(), Leniency::of(&text)));
@@ -92,7 +98,8 @@ pub fn complete(
     let mut best: Vec<_> =
         spellings.iter().map(|(spelling, &count)| (Reverse(count), spelling.bytes())).collect();
     crate::least::keep_least(&mut best, top, |&key| key);
-    let (before, after) = (&typed[..start], typed[last.end..].trim_start_matches('*').trim_end());
+    let (before, after) =
+        (&typed[..start], typed[last.end + marks.len()..].trim_start_matches('*').trim_end());
     let finish =
         |(Reverse(count), spelling)| (format!("{before}{}{after}", readable(spelling)), count);
     Ok(best.into_iter().map(finish).collect())
@@ -105,14 +112,20 @@ pub fn suggest(
     typed: &str,
 ) -> Result<Option<String>> {
     let words = words_in(analyzer, typed)?.into_iter();
-    let may_change = |(word, is_prefix): &(Typed, bool)| {
+    let may_change = |(word, is_prefix, _): &(Typed, bool, usize)| {
         !is_prefix
             && !word.is_stop_word
             && !has_digit(&word.spelling)
             && word.spelling.starts_with(is_in_word)
     };
-    let mut unknown: Vec<_> = words.filter(may_change).map(|(word, _)| word).collect();
-    let shapes = unknown.iter().map(|word| Shape::Spelling(word.spelling.clone()));
+    let mut unknown: Vec<_> = words.filter(may_change).map(|(word, ..)| word).collect();
+    // A word that a search finds in another form is not misspelt.
+    let shapes = unknown.iter().map(|Typed { spelling, .. }| {
+        match may_be_cut_otherwise(spelling, analyzer.joins_syllables()) {
+            true => Shape::Inside(spelling.clone(), false, Leniency::of(spelling)),
+            false => Shape::letters(&[spelling], true),
+        }
+    });
     let mut seen = find(corpus, analyzer, shapes.collect())?.into_iter();
     unknown.retain(|_| seen.next().is_some_and(|seen| seen.is_empty()));
 

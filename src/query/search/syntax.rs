@@ -11,14 +11,15 @@ use std::ops::Range;
 
 use super::inside::is_unspaced;
 use super::settings::MAX_TYPED_BYTES;
-use crate::analysis::{is_in_word, is_space};
+use crate::analysis::{is_in_word, is_invisible, is_space};
 use crate::error::{Error, Result};
 use crate::interrupt;
 
 const MAX_DEPTH: usize = 32;
 const WEIGHTS: std::ops::RangeInclusive<f64> = 0.001..=1000.0;
-const QUOTES: [char; 8] = ['"', '“', '”', '„', '‟', '«', '»', '＂'];
-const MINUSES: [char; 5] = ['-', '\u{2010}', '\u{2011}', '–', '−'];
+const QUOTES: [char; 10] = ['"', '“', '”', '„', '‟', '«', '»', '＂', '「', '」'];
+const MINUSES: [char; 6] = ['-', '\u{2010}', '\u{2011}', '–', '−', '－'];
+const PLUSES: [char; 2] = ['+', '＋'];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Sign {
@@ -172,7 +173,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn next(&mut self, is_in_group: bool) -> Option<Token> {
-        self.at += self.rest().find(|c| !is_space(c))?;
+        self.at += self.rest().find(|c| !is_space(c) && !is_invisible(c))?;
         let start = self.at;
         if is_in_group && self.take(|c| c == ')') {
             return Some(Token::Close(self.weight()));
@@ -198,14 +199,14 @@ impl<'a> Lexer<'a> {
 
     /// Whether something that an operator can apply to starts this many bytes on.
     fn has_operand(&self, distance: usize) -> bool {
-        let is_sign = |c| c == '+' || MINUSES.contains(&c);
+        let is_sign = |c| PLUSES.contains(&c) || MINUSES.contains(&c);
         self.rest()[distance..].starts_with(|c| !is_space(c) && !is_sign(c) && c != ')')
     }
 
     fn sign(&mut self) -> Sign {
         let first = self.rest().chars().next().filter(|c| self.has_operand(c.len_utf8()));
         let sign = match first {
-            Some('+') => Sign::Required,
+            Some(c) if PLUSES.contains(&c) => Sign::Required,
             Some(c) if MINUSES.contains(&c) => Sign::Excluded,
             _ => return Sign::None,
         };
