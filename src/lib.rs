@@ -21,3 +21,4 @@ pub mod terms;
 #[cfg(test)]
 mod testing;
 pub mod varint;
+mod vectors;

@@ -296,3 +296,16 @@ def test_what_an_index_cannot_keep_is_refused(db, definition, cause):
     db.run("CREATE TABLE t (id int, title text, body text, tags jsonb)")
     error = db.error(f"CREATE INDEX ON t USING tfidf {definition}")
     assert (error.sqlstate, cause in error.message_primary + error.message_hint) == ("0A000", True)
+
+
+def test_rows_that_were_rolled_back_are_passed_over_without_being_fetched(shop):
+    shop.run(
+        "BEGIN; INSERT INTO p (id, body) SELECT -i, 'light box' FROM generate_series(1, 9000) i; ROLLBACK"
+    )
+    fetched = "SELECT pg_stat_get_xact_blocks_fetched('p'::regclass)"
+    for order in "2 DESC", "2 DESC, id", f"{SCORE} * votes DESC NULLS LAST":
+        check(shop, top(order=order), "Ranked By")
+    with shop.indexed.connection.transaction():
+        before = shop.indexed.value(fetched)
+        shop.indexed.run(top(order="2 DESC"))
+        assert shop.indexed.value(fetched) - before < 25

@@ -1,9 +1,11 @@
 //! How often each of a segment's docs has something: from a stored list, or worked out from several.
 
+use std::ops::Range;
+
 use crate::index::Result;
 use crate::index::segment::postings::Postings;
 use crate::index::storage::bits::{self, Bitmap};
-use crate::interrupt;
+use crate::{interrupt, vectors};
 
 /// Sorting a pair costs about as much as passing this many docs in a bitmap.
 const DOCS_PER_SORTED: usize = 512;
@@ -29,12 +31,18 @@ pub fn reduce(pairs: &mut Vec<Pair>, docs: u32, combine: impl Fn(u32, u32) -> u3
             reduced.extend(bits::ones(*word).map(|bit| (first + bit, 0)));
         }
         interrupt::check();
-        for &(doc, count) in pairs.iter() {
-            let (before, word) = words[doc as usize / 64];
-            let kept =
-                &mut reduced[before + (word & ((1 << (doc % 64)) - 1)).count_ones() as usize].1;
-            *kept = combine(*kept, count);
-        }
+        vectors::widest(
+            #[inline(always)]
+            || {
+                for &(doc, count) in pairs.iter() {
+                    let (before, word) = words[doc as usize / 64];
+                    let kept = &mut reduced
+                        [before + (word & ((1 << (doc % 64)) - 1)).count_ones() as usize]
+                        .1;
+                    *kept = combine(*kept, count);
+                }
+            },
+        );
         *pairs = reduced;
     }
     pairs.retain(|&(_, count)| count > 0);
@@ -99,7 +107,7 @@ impl Counts<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn most(&mut self, low: u32, high: u32) -> (u32, bool) {
         match self {
             Self::Stored(postings) => postings.most(low, high),
@@ -109,23 +117,26 @@ impl Counts<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&mut self, low: u32, high: u32, visit: impl FnMut(u32, u32)) -> Result<()> {
-        self.for_each_where(low, high, |_| true, visit)
+        self.for_each_from(low..high, 1, visit)
     }
 
-    #[inline]
-    pub fn for_each_where(
+    #[inline(always)]
+    pub fn for_each_from(
         &mut self,
-        low: u32,
-        high: u32,
-        wanted: impl Fn(u32) -> bool,
+        docs: Range<u32>,
+        least: u32,
         mut visit: impl FnMut(u32, u32),
     ) -> Result<()> {
         match self {
-            Self::Stored(postings) => return postings.for_each_where(low, high, wanted, visit),
+            Self::Stored(postings) => return postings.for_each_from(docs, least, visit),
             Self::Listed(listed) => {
-                listed.within(low, high).for_each(|(doc, count)| visit(doc, count))
+                for (doc, count) in
+                    listed.within(docs.start, docs.end).filter(|pair| pair.1 >= least)
+                {
+                    visit(doc, count);
+                }
             }
         }
         Ok(())

@@ -29,6 +29,8 @@ pub struct Forms<'a> {
     events: Vec<(u32, Event)>,
     starts: Vec<(u32, Start)>,
     findings: Findings,
+    /// Where a row of words may start, before and after a look at one more.
+    row_starts: [Vec<u32>; 2],
 }
 
 impl<'a> Forms<'a> {
@@ -38,8 +40,8 @@ impl<'a> Forms<'a> {
         search: &'a Search,
         words: &'a Words,
     ) -> Self {
-        let (cursors, events, starts, findings) = Default::default();
-        Self { pages, segment, search, words, cursors, events, starts, findings }
+        let (cursors, events, starts, findings, row_starts) = Default::default();
+        Self { pages, segment, search, words, cursors, events, starts, findings, row_starts }
     }
 
     /// Gives `visit` the record of each of `docs` that a list has.
@@ -70,6 +72,46 @@ impl<'a> Forms<'a> {
         }
         self.cursors[cursor] = Some(open);
         Ok(())
+    }
+
+    /// Whether `doc` has words in a row that meet `patterns`, each of which only single words meet. Each
+    /// comes with its place in the row.
+    pub fn has_in_a_row(
+        &mut self,
+        doc: u32,
+        patterns: impl Iterator<Item = (u32, u32)>,
+    ) -> Result<bool> {
+        let words = self.words;
+        for (step, (place, pattern)) in patterns.enumerate() {
+            self.row_starts.swap(0, 1);
+            self.row_starts[1].clear();
+            for &(_, member) in words.of(pattern) {
+                let mut at = 0;
+                self.records(
+                    (member, words.members[member].list),
+                    &[doc],
+                    #[inline(always)]
+                    |forms, _, found| {
+                        let ([earlier, kept], Some(start)) =
+                            (&mut forms.row_starts, found.position.checked_sub(place))
+                        else {
+                            return;
+                        };
+                        while earlier.get(at).is_some_and(|&other| other < start) {
+                            at += 1;
+                        }
+                        if step == 0 || earlier.get(at) == Some(&start) {
+                            kept.push(start);
+                        }
+                    },
+                )?;
+            }
+            if self.row_starts[1].is_empty() {
+                return Ok(false);
+            }
+            self.row_starts[1].sort_unstable();
+        }
+        Ok(true)
     }
 
     /// Gives `each` what each of `docs` has of some distinct `patterns`, unless that is nothing. With

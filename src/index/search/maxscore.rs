@@ -18,6 +18,7 @@ use crate::index::storage::store::Pages;
 use crate::index::{NULL_LENGTH, Result, Tid};
 use crate::interrupt;
 use crate::query::Scorer;
+use crate::vectors;
 
 const MIN_WINDOW: u32 = 128;
 const MAX_WINDOW: u32 = 8192;
@@ -65,7 +66,8 @@ pub struct Term<'a> {
     requirement: Option<usize>,
     /// Whether in this window it must have this one.
     is_required: bool,
-    /// The most that it adds in this window.
+    /// Its highest count in this window, and what that adds.
+    most: u32,
     bound: f64,
     /// Whether the window lies within one of its blocks.
     is_sparse: bool,
@@ -73,7 +75,15 @@ pub struct Term<'a> {
 
 impl<'a> Term<'a> {
     pub fn new(at: usize, postings: Counts<'a>, requirement: Option<usize>) -> Self {
-        Self { at, postings, requirement, is_required: false, bound: 0.0, is_sparse: false }
+        Self {
+            at,
+            postings,
+            requirement,
+            is_required: false,
+            most: 0,
+            bound: 0.0,
+            is_sparse: false,
+        }
     }
 }
 
@@ -89,12 +99,24 @@ struct Shares<'a> {
 }
 
 impl<'a> Shares<'a> {
+    #[inline(always)]
     fn new(scorer: &'a Scorer, at: usize, length: u32) -> Self {
         let common = std::array::from_fn(|count| scorer.term_score(at, count as u32, length));
         Self { scorer, at, length, common }
     }
 
-    #[inline]
+    /// The lowest count, up to `most`, whose share is `least` or more.
+    #[inline(always)]
+    fn count_for(&self, least: f64, most: u32) -> u32 {
+        let (mut low, mut high) = (1, most);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            (low, high) = if self.of(middle) >= least { (low, middle) } else { (middle + 1, high) };
+        }
+        low
+    }
+
+    #[inline(always)]
     fn of(&self, count: u32) -> f64 {
         match self.common.get(count as usize) {
             Some(&share) => share,
@@ -207,6 +229,21 @@ impl<'a> Search<'a> {
         exact: Exact,
         keys: &mut Vec<Key>,
     ) -> Result<()> {
+        vectors::widest(
+            #[inline(always)]
+            || self.add_best(pages, part, &mut terms, exact, keys),
+        )
+    }
+
+    #[inline(always)]
+    fn add_best(
+        &mut self,
+        pages: &dyn Pages,
+        part: Part,
+        terms: &mut [Term],
+        exact: Exact,
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
         let Part { segment, lengths, factors, .. } = part;
         if terms.is_empty() {
             return Ok(());
@@ -234,13 +271,13 @@ impl<'a> Search<'a> {
                     break;
                 }
             }
-            self.find_candidates(&mut terms, part, window, best.bar)?;
+            self.find_candidates(terms, part, window, best.bar)?;
             for &(doc, bound) in &self.candidates {
                 if bound < best.bar || rank_of(factors.result(bound / SLACK, doc)) > best.worst {
                     continue;
                 }
                 interrupt::check();
-                for term in &mut terms {
+                for term in terms.iter_mut() {
                     self.counts[term.at] =
                         if term.bound > 0.0 { term.postings.count(doc)? } else { 0 };
                 }
@@ -269,6 +306,7 @@ impl<'a> Search<'a> {
     }
 
     /// Leaves in `candidates` every doc of the window that is in scope and may score `bar`.
+    #[inline(always)]
     fn find_candidates(
         &mut self,
         terms: &mut [Term],
@@ -335,13 +373,13 @@ impl<'a> Search<'a> {
     }
 
     /// Sets the terms' bounds and their order, unless together they cannot reach `bar`.
+    #[inline(always)]
     fn bound_terms(&mut self, terms: &mut [Term], window: Window, bar: f64) -> Result<bool> {
         let Window { low, high, shortest } = window;
         let mut total = 0.0;
         for term in terms.iter_mut() {
-            let most;
-            (most, term.is_sparse) = term.postings.most(low, high);
-            term.bound = self.scorer.term_score(term.at, most, shortest);
+            (term.most, term.is_sparse) = term.postings.most(low, high);
+            term.bound = self.scorer.term_score(term.at, term.most, shortest);
             total += term.bound;
         }
         if total < bar {
@@ -353,7 +391,7 @@ impl<'a> Search<'a> {
             if term.is_sparse {
                 let mut most = 0;
                 term.postings.for_each(low, high, |_, count| most = most.max(count))?;
-                term.bound = self.scorer.term_score(term.at, most, shortest);
+                (term.most, term.bound) = (most, self.scorer.term_score(term.at, most, shortest));
             }
             if term.bound > 0.0 {
                 self.order.push((nth, term.bound / f64::from(term.postings.df())));
@@ -388,6 +426,7 @@ impl<'a> Search<'a> {
     }
 
     /// Makes candidates of the docs that get `least` from the terms after the `optional` ones.
+    #[inline(always)]
     fn gather(
         &mut self,
         terms: &mut [Term],
@@ -398,22 +437,28 @@ impl<'a> Search<'a> {
         let Window { low, high, shortest } = window;
         if let [(nth, _)] = self.order[optional..] {
             let shares = Shares::new(self.scorer, terms[nth].at, shortest);
-            let may_reach = |most| shares.of(most) >= least;
-            return terms[nth].postings.for_each_where(low, high, may_reach, |doc, count| {
-                if shares.of(count) >= least {
-                    self.candidates.push((doc, shares.of(count)));
-                }
-            });
+            let needed = shares.count_for(least, terms[nth].most);
+            return terms[nth].postings.for_each_from(
+                low..high,
+                needed,
+                #[inline(always)]
+                |doc, count| self.candidates.push((doc, shares.of(count))),
+            );
         }
         self.sums.resize(self.sums.len().max((high - low) as usize), 0.0);
         let mut present = [0_u64; MAX_WINDOW as usize / 64];
         for &(nth, _) in &self.order[optional..] {
             let shares = Shares::new(self.scorer, terms[nth].at, shortest);
-            terms[nth].postings.for_each(low, high, |doc, count| {
-                let place = (doc - low) as usize;
-                self.sums[place] += shares.of(count);
-                present[place / 64] |= 1 << (place % 64);
-            })?;
+            terms[nth].postings.for_each(
+                low,
+                high,
+                #[inline(always)]
+                |doc, count| {
+                    let place = (doc - low) as usize;
+                    self.sums[place] += shares.of(count);
+                    present[place / 64] |= 1 << (place % 64);
+                },
+            )?;
         }
         let present = &present[..(high - low).div_ceil(64) as usize];
         self.candidates

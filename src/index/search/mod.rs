@@ -5,6 +5,7 @@ pub mod check;
 mod counts;
 pub mod cursor;
 mod forms;
+mod heads;
 pub mod hidden;
 pub mod matching;
 pub mod maxscore;

@@ -53,6 +53,8 @@ pub struct Ranking {
     /// The filter's scope and each part's factors, once they are worked out for the view.
     scope: Option<Scope>,
     factors: Vec<Factors>,
+    /// The view's entries that are worth giving, if the caller has said.
+    visible: Option<Scope>,
     batch_size: usize,
     /// The last key given.
     after: Option<Key>,
@@ -72,6 +74,7 @@ impl Ranking {
             filter,
             scope: None,
             factors: Vec::new(),
+            visible: None,
             batch_size,
             after: None,
             given: HashSet::default(),
@@ -83,6 +86,16 @@ impl Ranking {
     /// From here on, gives only the entries that also pass `filter`.
     pub fn narrow(&mut self, filter: Filter, expected: usize) {
         self.filter = Some(Filter::All(self.filter.take().into_iter().chain([filter]).collect()));
+        self.start_over(expected);
+    }
+
+    /// Goes on in another view, and while that lasts passes over all but its `visible` entries.
+    pub fn keep_to(&mut self, view: View, visible: Scope, expected: usize) {
+        (self.view, self.visible, self.factors) = (view, Some(visible), Vec::new());
+        self.start_over(expected);
+    }
+
+    fn start_over(&mut self, expected: usize) {
         (self.scope, self.batch, self.is_last_batch) = (None, Vec::new().into_iter(), false);
         self.batch_size = expected.clamp(1, MAX_BATCH);
     }
@@ -146,13 +159,16 @@ impl Ranking {
                 Err(error) => self.view = excuse(pages, error).and_then(|()| View::take(pages))?,
                 done => return done,
             }
-            (self.scope, self.factors) = (None, Vec::new());
+            (self.scope, self.visible, self.factors) = (None, None, Vec::new());
         }
     }
 
     fn prepare(&mut self, entries: Entries) -> Result<()> {
         if self.scope.is_none() {
             self.scope = self.filter.as_ref().map(|filter| entries.select(filter)).transpose()?;
+            if let Some(visible) = &self.visible {
+                self.scope.get_or_insert_with(|| visible.clone()).intersect(visible);
+            }
         }
         if let Order::Score { boost, .. } = &mut self.order
             && self.factors.is_empty()

@@ -29,6 +29,8 @@ struct Judge<'a> {
     fields: Vec<std::result::Result<bool, Bitmap>>,
     /// By phrase and by slot: the patterns that it has, once they are needed.
     patterns: [Vec<Vec<u32>>; 2],
+    /// A phrase's words: the doc's count of each, its place and its pattern.
+    row: Vec<(u32, u32, u32)>,
     doc: u32,
 }
 
@@ -89,6 +91,7 @@ impl<'a> Judge<'a> {
             uses,
             fields,
             patterns,
+            row: Vec::new(),
             doc: 0,
         }))
     }
@@ -185,6 +188,23 @@ impl Facts for Judge<'_> {
         let phrase = &search.phrases[number as usize];
         let needs_fields =
             phrase.slop.is_some() || search.slots[phrase.slots[0] as usize].field.is_some();
+        // Most docs have only the typed forms, and their rarest two settle it without the other positions.
+        self.row.clear();
+        for (place, &slot) in (0..).zip(&phrase.slots).take_while(|_| !needs_fields) {
+            let [typed, others] = self.counts(slot)?;
+            self.row.extend((others == 0).then_some((
+                typed,
+                place,
+                search.slots[slot as usize].typed,
+            )));
+        }
+        if self.row.len() == phrase.slots.len() {
+            self.row.sort_unstable();
+            return self.forms.has_in_a_row(
+                self.doc,
+                self.row.iter().map(|&(_, place, pattern)| (place, pattern)),
+            );
+        }
         self.with_findings((0, number), &phrase.slots, needs_fields, |found| {
             found.phrase(search, phrase, |spans| !spans.is_empty())
         })
@@ -205,8 +225,7 @@ impl Entries<'_> {
         search: &Search,
         mut each: impl FnMut(usize, &mut Reading),
     ) -> Result<()> {
-        let (expansion, pending) =
-            (self.view.expand(self.pages, &search.patterns)?, &self.view.pending);
+        let (expansion, pending) = (self.expand(&search.patterns)?, &self.view.pending);
         let all =
             search.may_match_nothing().then(|| (0..pending.entries.len()).collect::<Vec<_>>());
         let (mut reading, buffers, mut pieces) =
@@ -247,7 +266,7 @@ impl Entries<'_> {
 
     /// The entries that match. With `weighty`, only those to whose score such a slot adds.
     pub(super) fn with_search(self, search: &Search, weighty: Option<&[bool]>) -> Result<Scope> {
-        let (expansion, added) = (self.view.expand(self.pages, &search.patterns)?, &mut Vec::new());
+        let (expansion, added) = (self.expand(&search.patterns)?, &mut Vec::new());
         let weighty =
             weighty.filter(|weighty| weighty.contains(&false) || search.may_match_nothing());
         let mut nothing = Reading::default();
@@ -306,7 +325,7 @@ impl Entries<'_> {
             return Ok(scores);
         }
         let (expansion, lengths) =
-            (self.view.expand(self.pages, &search.patterns)?, self.view.lengths(self.pages, part)?);
+            (self.expand(&search.patterns)?, self.view.lengths(self.pages, part)?);
         if let Some((mut judge, root)) =
             Judge::new(self, part, search, &expansion)?.zip(search.root.as_ref())
         {
@@ -327,7 +346,7 @@ impl Entries<'_> {
         best: &mut maxscore::Search,
         keys: &mut Vec<Key>,
     ) -> Result<()> {
-        let expansion = self.view.expand(self.pages, &weighed.search.patterns)?;
+        let expansion = self.expand(&weighed.search.patterns)?;
         let Some(mut judge) = Judge::new(self, nth, &weighed.search, &expansion)? else {
             return Ok(());
         };

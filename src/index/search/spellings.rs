@@ -11,7 +11,7 @@ impl Visible<'_> {
     /// As [`Vocabulary::spellings`](crate::query::search::Vocabulary). It gives nothing unless it succeeds.
     pub fn spellings(&mut self, patterns: &Patterns, visit: &mut dyn FnMut(Spelled)) -> Result<()> {
         let (entries, mut found) = (self.entries, Vec::new());
-        let expansion = entries.view.expand(entries.pages, patterns)?;
+        let expansion = entries.expand(patterns)?;
         for (nth, words) in expansion.segments.iter().enumerate() {
             // The words of a term that is a pattern tell nothing more than the term does.
             let is_news = |member| {

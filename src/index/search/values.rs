@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use super::heads::Heads;
 use super::view::View;
 use crate::budget::{Footprint, Shelf};
 use crate::index::segment::dictionary::List;
@@ -79,11 +80,12 @@ pub struct Column {
     pub ids: Rc<Vec<u32>>,
 }
 
-/// What a connection has decoded, by the build, the segment and the column.
+/// What a connection has decoded, by the build, the segment and any column.
 #[derive(Default)]
 pub struct Columns {
     values: Shelf<(u64, u64, u8), Rc<Values>, KEPT>,
     ids: Shelf<(u64, u64, u8), Rc<Vec<u32>>, KEPT>,
+    pub(super) heads: Shelf<(u64, u64), Heads, KEPT>,
 }
 
 /// A view, with all that it takes to read it.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::view::View;
+use super::heads::Heads;
+use super::values::Entries;
 use crate::budget::Footprint;
 use crate::index::Result;
 use crate::index::segment::Segment;
@@ -69,17 +70,29 @@ impl Footprint for Expansion {
     }
 }
 
-impl View {
-    pub(super) fn expand(&self, pages: &dyn Pages, patterns: &Patterns) -> Result<Rc<Expansion>> {
-        self.remember_expansion(patterns.identity(), || {
+impl Entries<'_> {
+    pub(super) fn expand(self, patterns: &Patterns) -> Result<Rc<Expansion>> {
+        let Self { pages, view, columns } = self;
+        view.remember_expansion(patterns.identity(), || {
             let (reaches, buffers, mut pieces) =
                 (patterns.reaches(), &mut Buffers::default(), Vec::new());
-            let words = |segment| Walk::run(pages, segment, patterns, &reaches, buffers);
-            let segments = self.meta.segments.iter().map(words).collect::<Result<_>>()?;
+            let walks = reaches.iter().filter(|reach| matches!(reach, Reach::Near(_))).count();
+            let words = |segment: &Segment| {
+                let mut walk =
+                    |heads: &Heads| Walk::run((pages, segment, heads), patterns, &reaches, buffers);
+                if walks == 0 {
+                    return walk(&Heads::default());
+                }
+                let work = |heads: &mut Heads| {
+                    heads.expect(walks, pages, segment).and_then(|()| walk(heads))
+                };
+                columns.heads.with((view.build_id(), segment.id()), || Ok(Heads::default()), work)
+            };
+            let segments = view.meta.segments.iter().map(words).collect::<Result<_>>()?;
             let mut pending = Vec::new();
-            for (nth, entry) in self.pending.entries.iter().enumerate() {
+            for (nth, entry) in view.pending.entries.iter().enumerate() {
                 interrupt::check();
-                for cell in self.pending.cells(entry) {
+                for cell in view.pending.cells(entry) {
                     keys::word_of(&cell?.key)
                         .into_iter()
                         .for_each(|word| patterns.pieces(word, buffers, &mut pieces));
@@ -95,6 +108,7 @@ impl View {
 struct Walk<'a> {
     patterns: &'a Patterns,
     buffers: &'a mut Buffers,
+    heads: &'a Heads,
     terms: Terms<'a>,
     /// Whether `terms` is at a key.
     has_key: bool,
@@ -105,15 +119,21 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn run(
-        pages: &'a dyn Pages,
-        segment: &'a Segment,
+        (pages, segment, heads): (&'a dyn Pages, &'a Segment, &'a Heads),
         patterns: &'a Patterns,
         reaches: &[Reach],
         buffers: &'a mut Buffers,
     ) -> Result<Words> {
         let (words, seen) = Default::default();
-        let mut walk =
-            Self { patterns, buffers, terms: segment.terms(pages), has_key: false, words, seen };
+        let mut walk = Self {
+            patterns,
+            buffers,
+            heads,
+            terms: segment.terms(pages),
+            has_key: false,
+            words,
+            seen,
+        };
         for reach in reaches {
             let is_done =
                 matches!(reach, Reach::Skeleton(word) if patterns.of_term(word).is_some());
@@ -151,17 +171,25 @@ impl<'a> Walk<'a> {
     /// Takes what a reach wants of the keys that open with `space`.
     fn follow(&mut self, reach: &Reach, space: &[u8]) -> Result<()> {
         let (mut key, mut next) = ([space, reach.start()].concat(), Vec::new());
+        let mut ahead = self.heads.of(space);
         self.go_to(&key)?;
         for step in 0.. {
             interrupt::check_every(step);
-            let is_in_space = |key: &&[u8]| keys::is_in_model(key) == space.is_empty();
+            let is_in_space = |key: &&[u8]| {
+                space
+                    .first()
+                    .map_or_else(|| keys::is_in_model(key), |byte| key.first() == Some(byte))
+            };
             let at = self.has_key.then(|| self.terms.term()).filter(is_in_space);
-            let Some(rest) = at.and_then(|key| key.strip_prefix(space)) else { break };
+            let Some(rest) = at.map(|key| &key[space.len()..]) else { break };
             match reach.step(keys::split(rest).0, &mut next) {
                 Step::Take if keys::is_alias(self.terms.term()) => self.note_alias()?,
                 Step::Take => self.read_family()?,
                 Step::Pass => self.advance()?,
                 Step::Skip => {
+                    if ahead.as_mut().is_some_and(|ahead| !ahead.improve(reach, &mut next)) {
+                        break;
+                    }
                     key.truncate(space.len());
                     key.append(&mut next);
                     self.go_to(&key)?;

@@ -6,6 +6,7 @@
 //! and, if it is over 1, the count.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use bitpacking::{BitPacker, BitPacker4x};
 
@@ -97,7 +98,7 @@ impl Block {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&self, nth: usize) -> u32 {
         // The remainder changes nothing, but spares a bounds check.
         let bit = nth * self.count_width as usize % (BLOCK * 32);
@@ -143,10 +144,6 @@ impl Block {
         self.origin + at as u32 * 64 + word.trailing_zeros()
     }
 
-    pub fn last_of_rest(&self) -> u32 {
-        self.docs[self.len - 1]
-    }
-
     /// How many of the docs are in `set`.
     pub fn overlap(&self, set: &Bitmap) -> u32 {
         if self.is_bitmap {
@@ -173,7 +170,7 @@ impl Block {
     }
 
     /// Visits the postings from `low`, which is not past the last, up to `high`.
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&self, low: u32, high: u32, visit: &mut impl FnMut(u32, u32)) {
         let low = low.max(self.origin);
         let mut nth = if low == self.origin { 0 } else { self.rank(low).0 };
@@ -201,6 +198,65 @@ impl Block {
         }
     }
 
+    /// [`Self::for_each`], but only those whose count is `least` or more, which is over 1. Most counts
+    /// are 1 and stored as 0, so this passes a word of them at a time.
+    #[inline(always)]
+    pub fn for_each_from(&self, docs: Range<u32>, least: u32, visit: &mut impl FnMut(u32, u32)) {
+        let (width, mut nth) = (
+            self.count_width as usize,
+            if docs.start <= self.origin { 0 } else { self.rank(docs.start).0 },
+        );
+        let end = if docs.end > self.last() {
+            self.postings()
+        } else {
+            self.rank(docs.end.max(self.origin)).0
+        };
+        // A count of at least `least` has one of these bits of its field set.
+        let (fields, high_bits) =
+            (56 / width.max(1), (1_u64 << width).saturating_sub(1 << (least - 1).ilog2()));
+        let telling = ((1 << (fields * width)) - 1) / ((1_u64 << width) - 1).max(1) * high_bits;
+        while nth < end {
+            let word = bits::field(&self.counts, nth * width, 56) & telling;
+            if word == 0 {
+                nth += fields;
+                continue;
+            }
+            nth += (word.trailing_zeros() / self.count_width) as usize;
+            if nth < end && self.count(nth) >= least {
+                visit(self.doc(nth), self.count(nth));
+            }
+            nth += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn postings(&self) -> usize {
+        if self.is_bitmap { BLOCK } else { self.len }
+    }
+
+    #[inline(always)]
+    pub fn last(&self) -> u32 {
+        match self.is_bitmap {
+            true => {
+                self.origin + self.len as u32 * 64 - 1 - self.words[self.len - 1].leading_zeros()
+            }
+            false => self.docs[self.len - 1],
+        }
+    }
+
+    /// The doc of the `nth` posting.
+    #[inline(always)]
+    fn doc(&self, nth: usize) -> u32 {
+        if !self.is_bitmap {
+            return self.docs[nth];
+        }
+        let at = self.ranks[1..self.len].iter().filter(|&&rank| usize::from(rank) <= nth).count();
+        let word =
+            (usize::from(self.ranks[at])..nth).fold(self.words[at], |word, _| word & (word - 1));
+        self.origin + at as u32 * 64 + word.trailing_zeros()
+    }
+
+    #[inline(always)]
     pub fn decode(
         &mut self,
         packer: BitPacker4x,
@@ -236,6 +292,7 @@ impl Block {
         Ok(())
     }
 
+    #[inline(always)]
     fn decode_bitmap(&mut self, bitmap: &[u8], base: u32, last: u32) -> Result<()> {
         let mut padded = [0; BITMAP_WORDS * 8];
         let fits = bitmap.len() <= padded.len()

@@ -76,7 +76,11 @@ impl Node {
         let (shared, start) = (sizes & MAX_SHARED, self.rest.end - rest.len());
         let suffix = codec::take_slice(rest, sizes >> 4)?;
         // A node's first term has none before it, and may be empty.
-        let follows = |dropped: &[u8]| self.length == 0 || dropped.iter().lt(suffix);
+        let follows = |dropped: &[u8]| match (dropped.first(), suffix.first()) {
+            (Some(old), Some(new)) if old != new => old < new,
+            (None, new) => new.is_some() || self.length == 0,
+            _ => dropped < suffix,
+        };
         ensure(self.term().get(shared..).is_some_and(follows), DISORDERED)?;
         self.length = shared + suffix.len();
         if self.buffer.len() < self.length + SPARE {
@@ -97,14 +101,29 @@ impl Node {
         Ok(true)
     }
 
-    /// Moves on to the first item that is not before `term`.
-    fn seek(&mut self, term: &[u8]) -> Result<bool> {
+    /// Moves on to the first item that is not before `wanted`.
+    fn seek(&mut self, wanted: Sought) -> Result<bool> {
         while self.advance()? {
-            if self.term().iter().ge(term) {
+            if !self.is_before(wanted) {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    #[inline(always)]
+    fn is_before(&self, sought: Sought) -> bool {
+        let own = self.prefix();
+        if own == sought.prefix && !own.is_whole() {
+            self.term() < sought.term
+        } else {
+            own < sought.prefix
+        }
+    }
+
+    #[inline(always)]
+    fn prefix(&self) -> Prefix {
+        Prefix::new(self.buffer.first_chunk().copied().unwrap_or_default(), self.length)
     }
 
     #[inline]
@@ -127,7 +146,7 @@ struct Tree<'a> {
 
 impl Tree<'_> {
     /// Makes `node` the one at `place`, and moves to its first item that is not before `term`.
-    fn enter(self, node: &mut Node, place: (u64, u64), level: usize, term: &[u8]) -> Result<bool> {
+    fn enter(self, node: &mut Node, place: (u64, u64), level: usize, term: Sought) -> Result<bool> {
         node.bytes.clear();
         self.blob.read(self.pages, place.0, place.1, &mut node.bytes)?;
         let mut rest = &node.bytes[..];
@@ -145,7 +164,29 @@ impl Tree<'_> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Prefix(u128);
 
+/// A term, ready to be compared with many.
+#[derive(Clone, Copy)]
+struct Sought<'a> {
+    term: &'a [u8],
+    prefix: Prefix,
+}
+
+impl<'a> Sought<'a> {
+    #[inline]
+    fn new(term: &'a [u8]) -> Self {
+        let (mut bytes, length) = ([0; SPARE], term.len().min(SPARE));
+        bytes[..length].copy_from_slice(&term[..length]);
+        Self { term, prefix: Prefix::new(bytes, length) }
+    }
+}
+
 impl Prefix {
+    #[inline(always)]
+    fn new(bytes: [u8; SPARE], length: usize) -> Self {
+        let past_the_end = u128::MAX >> (8 * length.min(SPARE - 1));
+        Self(u128::from_be_bytes(bytes) & !past_the_end | length.min(SPARE) as u128)
+    }
+
     /// Whether no other term has it.
     #[inline]
     pub fn is_whole(self) -> bool {
@@ -181,11 +222,7 @@ impl<'a> Terms<'a> {
 
     #[inline(always)]
     pub fn prefix(&self) -> Prefix {
-        let Node { buffer, length, .. } = &self.path[0];
-        let (bytes, length) =
-            (buffer.first_chunk().copied().unwrap_or_default(), (*length).min(SPARE));
-        let past_the_end = u128::MAX >> (8 * length.min(SPARE - 1));
-        Prefix(u128::from_be_bytes(bytes) & !past_the_end | length as u128)
+        self.path[0].prefix()
     }
 
     #[inline]
@@ -199,7 +236,7 @@ impl<'a> Terms<'a> {
         let (node, root) = (&mut self.path[0], self.tree.root);
         node.figures = (root.offset, root.size);
         for level in (0..root.height).rev() {
-            if !self.tree.enter(node, node.figures, level.into(), term)? {
+            if !self.tree.enter(node, node.figures, level.into(), Sought::new(term))? {
                 return Ok(None);
             }
         }
@@ -210,22 +247,24 @@ impl<'a> Terms<'a> {
     pub fn seek(&mut self, term: &[u8]) -> Result<bool> {
         let root = self.tree.root;
         self.path.resize_with(root.height.into(), Node::default);
-        Ok(root.height > 0 && self.descend(self.path.len(), (root.offset, root.size), term)?)
+        Ok(root.height > 0
+            && self.descend(self.path.len(), (root.offset, root.size), Sought::new(term))?)
     }
 
     /// [`Self::seek`], from a term that is not after `term`. It reads only the nodes that it must.
     pub fn skip_to(&mut self, term: &[u8]) -> Result<bool> {
         // An item above the leaves has the last term of its child.
-        let ends_before = |parent: &&Node| parent.term().iter().lt(term);
+        let term = Sought::new(term);
+        let ends_before = |parent: &&Node| parent.is_before(term);
         let level = self.path[1..].iter().take_while(ends_before).count();
-        if self.path[level].term().iter().ge(term) {
+        if !self.path[level].is_before(term) {
             return Ok(true);
         }
         Ok(self.path[level].seek(term)? && self.descend(level, self.path[level].figures, term)?)
     }
 
     /// Loads the lowest `levels` of the path, starting with the node at `place`.
-    fn descend(&mut self, levels: usize, mut place: (u64, u64), term: &[u8]) -> Result<bool> {
+    fn descend(&mut self, levels: usize, mut place: (u64, u64), term: Sought) -> Result<bool> {
         for (level, node) in self.path[..levels].iter_mut().enumerate().rev() {
             if !self.tree.enter(node, place, level, term)? {
                 return Ok(false);
@@ -246,7 +285,7 @@ impl<'a> Terms<'a> {
         self.path[0].term().clone_into(&mut self.previous);
         for level in 1..self.path.len() {
             if self.path[level].advance()? {
-                self.descend(level, self.path[level].figures, b"")?;
+                self.descend(level, self.path[level].figures, Sought::new(b""))?;
                 ensure(self.previous.iter().lt(self.term()), DISORDERED)?;
                 return Ok(true);
             }

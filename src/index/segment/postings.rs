@@ -4,6 +4,8 @@
 //! doc (4), its size (2) and its highest count (2, saturating). As docs are numbered by length,
 //! that count and the first doc's length bound every score in the block.
 
+use std::ops::Range;
+
 use bitpacking::{BitPacker, BitPacker4x};
 
 use super::block::{self, BLOCK, Block, MALFORMED};
@@ -14,6 +16,7 @@ use crate::index::storage::blob::{Blob, Reader, Writer};
 use crate::index::storage::codec::fixed;
 use crate::index::storage::store::Pages;
 use crate::index::{Result, ensure};
+use crate::vectors;
 
 const SKIP_SIZE: u64 = 8;
 
@@ -144,7 +147,7 @@ impl<'a> Postings<'a> {
             let bytes = self.reader.get(list.offset + end, postings_size - end)?;
             let most = self.block.decode_rest(bytes, len, base as u32, self.entries)?;
             self.loaded = Some(self.skips.len());
-            self.skips.push(Skip { last: self.block.last_of_rest(), most, end: postings_size });
+            self.skips.push(Skip { last: self.block.last(), most, end: postings_size });
         }
         Ok(())
     }
@@ -168,10 +171,13 @@ impl<'a> Postings<'a> {
         let bytes = self.reader.get(self.list.offset + start, end - start)?;
         self.loaded = None;
         if at < self.list.df as usize / BLOCK {
-            self.block.decode(self.packer, bytes, base, last)?;
+            vectors::widest(
+                #[inline(always)]
+                || self.block.decode(self.packer, bytes, base, last),
+            )?;
         } else {
             self.block.decode_rest(bytes, self.list.df as usize % BLOCK, base, last + 1)?;
-            ensure(self.block.last_of_rest() == last, MALFORMED)?;
+            ensure(self.block.last() == last, MALFORMED)?;
         }
         self.loaded = Some(at);
         Ok(())
@@ -225,7 +231,7 @@ impl<'a> Postings<'a> {
     }
 
     /// A bound on the counts of the docs in `low..high`, and whether one block holds them all.
-    #[inline]
+    #[inline(always)]
     pub fn most(&mut self, low: u32, high: u32) -> (u32, bool) {
         let first = self.find(low);
         let (mut most, mut blocks) = (0, 0);
@@ -239,23 +245,24 @@ impl<'a> Postings<'a> {
     }
 
     /// Visits each doc in `low..high` with its count.
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&mut self, low: u32, high: u32, visit: impl FnMut(u32, u32)) -> Result<()> {
-        self.for_each_where(low, high, |_| true, visit)
+        self.for_each_from(low..high, 1, visit)
     }
 
-    /// [`Self::for_each`], but only in the blocks whose highest count is `wanted`.
-    #[inline]
-    pub fn for_each_where(
+    /// [`Self::for_each`], but only those whose count is `least` or more.
+    #[inline(always)]
+    pub fn for_each_from(
         &mut self,
-        low: u32,
-        high: u32,
-        wanted: impl Fn(u32) -> bool,
+        Range { start: low, end: high }: Range<u32>,
+        least: u32,
         mut visit: impl FnMut(u32, u32),
     ) -> Result<()> {
         for at in self.find(low)..self.skips.len() {
-            if wanted(self.skips[at].most) {
+            if least <= 1 {
                 self.load(at)?.for_each(low, high, &mut visit);
+            } else if self.skips[at].most >= least {
+                self.load(at)?.for_each_from(low..high, least, &mut visit);
             }
             if self.skips[at].last + 1 >= high {
                 break;

@@ -1,5 +1,6 @@
 //! Where a scan node's rows come from, which it chooses when the first is asked for.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
@@ -11,6 +12,7 @@ use super::listed::Listed;
 use super::rescored::Rescored;
 use super::scoring::{Scoring, have_room};
 use crate::index::{Boost, Filter, Hit, MAX_STEPS, Operands, Order, Ranking};
+use crate::pg::index::sweep::{Exactness, Reading, with_visible};
 use crate::pg::index::test::Test;
 use crate::pg::index::{Index, with_columns};
 use crate::pg::sys::error::or_raise;
@@ -23,6 +25,15 @@ use crate::pg::sys::settings;
 const FEW_PAGES: usize = 64;
 /// An unordered scan lists this many entries at first.
 const UNORDERED_BATCH: usize = 1 << 16;
+
+/// A scan that has met this many invisible rows has lost more time than finding all of them takes.
+const MANY_MISSES: u32 = 2000;
+const MOST_CLUTTERED: usize = 64;
+
+thread_local! {
+    /// The indexes that last had many invisible entries, the latest first.
+    static CLUTTERED: RefCell<Vec<Oid>> = const { RefCell::new(Vec::new()) };
+}
 
 pub enum Source {
     Child(usize),
@@ -40,6 +51,8 @@ pub struct Ranked {
     /// As in [`Search`], until it has been used, less the rows that have failed.
     narrowing: Option<(usize, u64)>,
     expected_rows: usize,
+    /// How many more rows may be invisible before all such are ruled out, unless they have been.
+    misses_left: Option<u32>,
 }
 
 /// What a search is opened with.
@@ -112,7 +125,11 @@ impl Opening<'_> {
             ahead: Ahead::default(),
             narrowing: search.narrowing,
             expected_rows,
+            misses_left: Some(MANY_MISSES),
         };
+        if CLUTTERED.with_borrow(|indexes| indexes.contains(&id)) {
+            ranked.keep_to_visible(executor);
+        }
         ranked.narrow_if_due(executor);
         if is_by_bound {
             return (Source::Rescored(Rescored::new(ranked, self.filters).into()), true);
@@ -224,7 +241,34 @@ impl Ranked {
             if executor.fetch(hit.tid) {
                 return Some(hit);
             }
+            match &mut self.misses_left {
+                Some(0) => self.keep_to_visible(executor),
+                Some(left) => *left -= 1,
+                None => {}
+            }
         }
+    }
+
+    /// Rules out at once the entries that the snapshot cannot see, such as those of a load that was
+    /// rolled back. While they are a quarter of the index, the next scan starts with that.
+    #[cold]
+    fn keep_to_visible(&mut self, executor: Executor) {
+        let (index, reading) = (
+            Index(executor.index(self.index)),
+            Reading { exactness: Exactness::Always, run: None },
+        );
+        let (view, scope) = with_visible(index, executor.snapshot(), reading, |visible, _| {
+            let entries = visible.entries;
+            Ok((entries.view.clone(), visible.among(entries.select(&Filter::All(Vec::new()))?)?))
+        });
+        let is_cluttered = 4 * scope.count() < 3 * view.info().entries;
+        CLUTTERED.with_borrow_mut(|indexes| {
+            indexes.retain(|&id| id != self.index);
+            indexes.splice(..0, is_cluttered.then_some(self.index));
+            indexes.truncate(MOST_CLUTTERED);
+        });
+        self.misses_left = None;
+        self.ranking.keep_to(view, scope, self.expected_rows);
     }
 
     /// Notes that a row has failed a filter.

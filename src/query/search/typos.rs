@@ -77,25 +77,32 @@ impl Near {
     /// For a walk through words in byte order. `Ok` says whether `word` is near. `Err` says that
     /// neither is any other before the one left in `next`, or any at all if that is empty.
     pub fn look_at(&self, word: &str, next: &mut Vec<u8>) -> Result<bool, ()> {
-        let mut path = [(0, '\0', self.start()); MOST_LETTERS + MOST_ERRORS + 2];
-        let mut state = self.start();
-        for (depth, (at, letter)) in word.char_indices().enumerate() {
-            path[depth] = (at, letter, state);
-            if let Some(after) = self.step(state, self.places_of(letter)) {
-                state = after;
-                continue;
-            }
-            next.clear();
-            for &(at, letter, state) in path[..=depth].iter().rev() {
-                if let Some(later) = self.first_after(letter, state) {
+        next.clear();
+        self.look_from(self.start(), word, 0, next)
+    }
+
+    /// It goes no deeper than the word that is sought is long.
+    fn look_from(
+        &self,
+        state: State,
+        word: &str,
+        at: usize,
+        next: &mut Vec<u8>,
+    ) -> Result<bool, ()> {
+        let Some(letter) = word[at..].chars().next() else {
+            return Ok(self.errors_at(state).is_some());
+        };
+        let after = self.step(state, self.places_of(letter)).ok_or(());
+        after
+            .and_then(|after| self.look_from(after, word, at + letter.len_utf8(), next))
+            .inspect_err(|()| {
+                if let Some(later) =
+                    next.is_empty().then(|| self.first_after(letter, state)).flatten()
+                {
                     next.extend_from_slice(&word.as_bytes()[..at]);
                     next.extend_from_slice(later.encode_utf8(&mut [0; 4]).as_bytes());
-                    break;
                 }
-            }
-            return Err(());
-        }
-        Ok(self.errors_at(state).is_some())
+            })
     }
 
     /// The first letter after `letter` that can be read in `state`.
