@@ -47,10 +47,9 @@ SECTIONS = [
     "mining",
     "reports",
     "quality",
-    "corners",
 ]
 # These take minutes more, and run only when named.
-LONG_SECTIONS = ["scale", "index_scale", "distributed"]
+LONG_SECTIONS = ["corners", "scale", "index_scale", "distributed"]
 PEERS = ["polars", "scikit-learn", "pythainlp", "yake", "tantivy", "sp_matmul_rs", "sparse_dot_topn"]
 EXTENSIONS = ["pg_textsearch", "citus"]
 

@@ -2,7 +2,7 @@
 
 docs/benchmarks.json keeps the last results of each measurement with their conditions, and the rest is drawn
 from it: the chart, and what stands in docs/benchmarks.md between `<!-- NAME -->` and `<!-- end -->`. NAME is
-"missed", a section or a measurement.
+"behind" (where a peer is faster), a section or a measurement. Targets and grids are for tuning, and stay out.
 """
 
 import json
@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from benches import chart
-from benches.results import Result, table
+from benches.results import COLUMNS, Result, table
 from scripts.server import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
 
 
-def markdown(rows: list[list[str]]) -> str:
-    header, *body = rows
+def markdown(results: list[Result]) -> str:
+    header, *body = (row[: COLUMNS.index("target")] for row in table(results))
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 
 
@@ -31,7 +31,7 @@ def publish(run: dict[str, Any]) -> None:
     kept |= {
         name: {"conditions": conditions, "results": record["results"]}
         for name, record in run["measurements"].items()
-        if record["results"] and "error" not in record
+        if record["results"] and "error" not in record and not record["results"][0]["column"]
     }
     store.write_text(_one_result_a_line(kept))
 
@@ -40,14 +40,14 @@ def publish(run: dict[str, Any]) -> None:
 
     def block(match: re.Match[str]) -> str:
         wanted = match[1]
-        if wanted == "missed":
-            missed = [result for result in every if result.missed]
-            text = markdown(table(missed)) if missed else "None of those measured.\n"
+        if wanted == "behind":
+            behind = [it for it in every if it.against and it.compare == "gain" and it.outcome < 1]
+            text = markdown(behind) if behind else "None of those measured.\n"
         else:
             runs: dict[str, list[Result]] = {}
             for name in (name for name in kept if wanted in (name, name.split(".")[0])):
                 runs.setdefault(kept[name]["conditions"], []).extend(results[name])
-            tables = (f"{markdown(table(rows))}\n<sub>{under}</sub>\n" for under, rows in runs.items())
+            tables = (f"{markdown(rows)}\n<sub>{under}</sub>\n" for under, rows in runs.items())
             text = "\n".join(tables) or "Not measured.\n"
         return f"<!-- {wanted} -->\n{text}<!-- end -->"
 
