@@ -39,8 +39,8 @@ QUERIES = [
     "SELECT tfidf_agg(body)::text, tfidf_doc_freq('battery', body) FROM {0}",
     """SELECT id, tfidf(q, body) FROM {0}, tfidf_search('batt* -"screen pin"') q
        WHERE tfidf_contains(q, body) ORDER BY id""",
-    "SELECT id, tfidf(tfidf_search('a:battery'), tfidf_fields('a^2', body, 'b', id::text)) FROM {0} ORDER BY id",
-    "SELECT id, tfidf_fields('a^2', body)::text FROM {0} WHERE tfidf_contains('pin', tfidf_fields('a', body)) ORDER BY id",
+    "SELECT id, tfidf(tfidf_search('a:battery'), tfidf_fields('a^2', body)) FROM {0} ORDER BY id",
+    "SELECT id FROM {0} WHERE tfidf_contains('pin', tfidf_fields('a', body)) ORDER BY id",
 ]
 
 

@@ -30,7 +30,7 @@ CONTENTS = {
     "models": "SELECT name, model, tfidf('battery', 'battery life', model) FROM models ORDER BY 1",
     # A vector's text leaves out the mark of its vocabulary.
     "vectors": "SELECT id, vector::text::tfidf_vector FROM vectors ORDER BY id",
-    "saved": "SELECT *, tfidf_contains(query, doc), tfidf(tfidf_search('batt*'), doc) FROM saved ORDER BY id",
+    "saved": "SELECT *, tfidf_contains(query, doc), tfidf(tfidf_search('b*'), doc) FROM saved ORDER BY 1",
     "d": "SELECT tfidf('battery pin', body) FROM d ORDER BY 1 DESC LIMIT 20",
 }
 
