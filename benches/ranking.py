@@ -51,6 +51,18 @@ def top_ten(bench: Bench) -> Iterator[Result]:
     yield Result(f"{work}, `english` and `bm25`", stemmed, "s", "`ts_rank`, `english`", ts_rank)
 
 
+def long_query(bench: Bench) -> Iterator[Result]:
+    table = bench.sample(100_000)
+    terms = f"tfidf_terms((SELECT tfidf_agg(body) FROM {table}))"
+    words = [word for (word,) in bench.rows(f"SELECT term FROM {terms} ORDER BY md5(term) LIMIT 89000")]
+
+    def time(terms: int) -> float:
+        return bench.time(f"SELECT sum(tfidf(%s, body)) FROM {table}", [" ".join(words[:terms])])
+
+    work = f"scoring 100,000 rows for a query of {len(words):,} terms, no index"
+    yield Result(work, time(len(words)), "s", "100 terms", time(100), "ratio", at_most=3)
+
+
 def stored_model(bench: Bench) -> Iterator[Result]:
     def time(terms: int) -> float:
         numbers = f"SELECT tfidf_agg('w' || n) AS model FROM generate_series(1, {terms}) n"
@@ -103,4 +115,4 @@ def languages(bench: Bench) -> Iterator[Result]:
         yield Result(f"`tfidf_agg(body)`, {language} (`{name}`)", rate, "MB/s", at_least=target)
 
 
-MEASUREMENTS = [count, top_ten, stored_model, first_call, memory, languages]
+MEASUREMENTS = [count, top_ten, long_query, stored_model, first_call, memory, languages]

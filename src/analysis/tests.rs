@@ -2,7 +2,7 @@ use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 use proptest::prelude::*;
 
 use super::*;
-use crate::query::Query;
+use crate::query::{Counts, Query};
 
 /// The terms of `text`, with `|` between them.
 pub(super) fn terms(spec: &str, text: &str) -> String {
@@ -110,9 +110,9 @@ fn a_match_in_one_piece_of_a_long_document_has_the_whole_length() {
     let doc = format!("{filler} Mugs {filler} mugs {filler}");
     for (spec, length) in [("standard", 81_002), ("english", 54_002)] {
         let analyzer = Analyzer::parse(spec).unwrap();
-        let (query, mut counts) = (Query::analyze(&analyzer, "mugs lid"), Vec::new());
+        let (query, mut counts) = (Query::analyze(&analyzer, "mugs lid"), Counts::default());
         assert_eq!(query.count_matches(Document::Text(&analyzer, &doc), &mut counts), length);
-        assert_eq!(counts, [2, 0]);
+        assert_eq!(counts.all(), [2, 0]);
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A condition needs no corpus: a score is above 0 exactly when the document has a term whose idf is.
 
-use super::Query;
+use super::{Counts, Query};
 use crate::analysis::Document;
 use crate::error::{Error, Result};
 
@@ -10,7 +10,7 @@ pub struct Condition {
     query: Query,
     /// For each of the query's terms, whether it is enough. `None`: all are needed.
     enough: Option<Vec<bool>>,
-    counts: Vec<u32>,
+    counts: Counts,
 }
 
 impl Condition {
@@ -18,7 +18,7 @@ impl Condition {
         if enough.as_ref().is_some_and(|enough| enough.len() != query.len()) {
             return Err(Error::corrupt("index condition", "its terms do not add up"));
         }
-        Ok(Self { query, enough, counts: Vec::new() })
+        Ok(Self { query, enough, counts: Counts::default() })
     }
 
     pub fn needs_all(&self) -> bool {
@@ -37,6 +37,6 @@ impl Condition {
             return self.query.is_in(doc, &mut self.counts);
         };
         self.query.count_matches(doc, &mut self.counts);
-        enough.iter().zip(&self.counts).any(|(&enough, &count)| enough && count > 0)
+        self.counts.found().any(|(term, _)| enough[term])
     }
 }

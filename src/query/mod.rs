@@ -4,6 +4,7 @@
 
 mod condition;
 mod cosine;
+mod counts;
 mod direction;
 mod normed;
 mod prepared;
@@ -14,6 +15,7 @@ mod word;
 
 pub use condition::Condition;
 pub use cosine::Cosine;
+pub use counts::Counts;
 pub use direction::Direction;
 pub use normed::{Measure, Normed};
 pub use prepared::{Prepared, Score, Share};

@@ -1,6 +1,6 @@
 //! A query that has been looked up in a corpus, and so can score documents.
 
-use super::{Query, Scorer};
+use super::{Counts, Query, Scorer};
 use crate::analysis::Document;
 use crate::budget::Footprint;
 use crate::error::Result;
@@ -11,7 +11,7 @@ pub struct Prepared {
     pub query: Query,
     pub frequencies: Frequencies,
     pub scorer: Scorer,
-    counts: Vec<u32>,
+    counts: Counts,
     /// Under a norm, which depends on all of a document's terms.
     weigher: Option<Box<Weigher>>,
 }
@@ -40,7 +40,7 @@ impl Prepared {
     pub fn new(query: Query, weighting: Weighting, frequencies: Frequencies) -> Self {
         let scorer = Scorer::new(&query, weighting, &frequencies);
         let weigher = weighting.has_norm().then(|| Box::new(Weigher::new(weighting)));
-        Self { query, frequencies, scorer, counts: Vec::new(), weigher }
+        Self { query, frequencies, scorer, counts: Counts::default(), weigher }
     }
 
     /// Takes over what `earlier`, of the same corpus and weighting, has learnt of documents' terms.
@@ -63,11 +63,11 @@ impl Prepared {
     #[inline(always)]
     pub fn score_before_norm(&mut self, doc: Document) -> f64 {
         let length = self.query.count_matches(doc, &mut self.counts);
-        self.scorer.score(&self.counts, length)
+        self.scorer.sum(self.counts.in_order(), length)
     }
 
     pub fn explain(&mut self, corpus: &impl Statistics, doc: Document) -> Result<Score<'_>> {
-        let length = self.query.count(doc, &mut self.counts);
+        let length = self.query.tally(doc, &mut self.counts, true);
         let norm = self.norm(corpus, doc)?;
         Ok(Score { prepared: self, length, norm })
     }
@@ -75,7 +75,7 @@ impl Prepared {
     #[inline(always)]
     fn norm(&mut self, corpus: &impl Statistics, doc: Document) -> Result<f64> {
         match &mut self.weigher {
-            Some(weigher) if self.counts.iter().any(|&count| count > 0) => {
+            Some(weigher) if self.counts.found().len() > 0 => {
                 weigher.weigh(corpus, doc).map(|()| weigher.norm())
             }
             _ => Ok(1.0),
@@ -88,6 +88,7 @@ impl<'a> Score<'a> {
     pub fn shares(&self) -> impl Iterator<Item = Share<'a>> {
         let (Prepared { query, frequencies, scorer, counts, .. }, length, norm) =
             (self.prepared, self.length, self.norm);
+        let counts = counts.all();
         let score = move |at: usize| scorer.tf(counts[at], length) * scorer.idf(at) / norm;
         let mut terms: Vec<_> = query.keys().into_iter().enumerate().collect();
         terms.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)).then(a.1.cmp(b.1)));

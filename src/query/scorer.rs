@@ -62,8 +62,14 @@ impl Scorer {
     /// The score, before any norm, of a document of `length` terms with these `counts`.
     #[inline]
     pub fn score(&self, counts: &[u32], length: u32) -> f64 {
-        let terms = counts.iter().enumerate();
-        terms.fold(0.0, |sum, (term, &count)| sum + self.term_score(term, count, length))
+        self.sum(counts.iter().copied().enumerate(), length)
+    }
+
+    /// [`Self::score`], from each term's number and count in ascending order of number. A term whose
+    /// count is 0 adds exactly 0, so leaving it out changes no bit.
+    #[inline]
+    pub fn sum(&self, terms: impl Iterator<Item = (usize, u32)>, length: u32) -> f64 {
+        terms.fold(0.0, |sum, (term, count)| sum + self.term_score(term, count, length))
     }
 }
 

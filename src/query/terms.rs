@@ -3,6 +3,7 @@
 use allocator_api2::alloc::Allocator;
 use memchr::memmem::Finder;
 
+use super::Counts;
 use crate::analysis::{Analyzer, Document};
 use crate::budget::Footprint;
 use crate::model::Counter;
@@ -11,6 +12,8 @@ use crate::terms::{Term, TermTable};
 /// Up to this many terms are first looked for as substrings, which rules out most documents.
 const MOST_TO_SEARCH: usize = 8;
 const FEW: usize = 3;
+/// The table of a longer query outgrows the processor's cache, so terms are looked up in batches.
+const MANY: usize = 2048;
 
 /// Distinct terms, in order of first appearance.
 pub struct Query {
@@ -75,11 +78,12 @@ impl Query {
 
     /// Sets `counts` to each term's occurrences in `doc`, and returns the document's length.
     pub fn count(&self, doc: Document, counts: &mut Vec<u32>) -> u32 {
-        self.tally(doc, counts, true)
+        Counts::fill(counts, |counts| self.tally(doc, counts, true))
     }
 
-    /// [`Self::count`], but the length may be 0 where every count is.
-    pub fn count_matches(&self, doc: Document, counts: &mut Vec<u32>) -> u32 {
+    /// [`Self::count`], at a cost that does not follow the query's length. The document's length may
+    /// be 0 where every count is.
+    pub fn count_matches(&self, doc: Document, counts: &mut Counts) -> u32 {
         self.tally(doc, counts, false)
     }
 
@@ -89,28 +93,35 @@ impl Query {
         &self,
         counter: &mut Counter<impl Allocator + Clone>,
         doc: Document,
-        counts: &mut Vec<u32>,
+        counts: &mut Counts,
     ) {
-        let length = self.count(doc, counts);
-        counter.add_counts(length, self.terms().zip(counts.iter().copied()));
+        let length = self.tally(doc, counts, true);
+        let found = counts.found().map(|(term, count)| (self.terms.term(term as u32), count));
+        counter.add_counts(length, found);
     }
 
     /// Whether the query has terms and `doc` has them all.
-    pub fn is_in(&self, doc: Document, counts: &mut Vec<u32>) -> bool {
-        self.count_matches(doc, counts) > 0 && !self.is_empty() && !counts.contains(&0)
+    pub fn is_in(&self, doc: Document, counts: &mut Counts) -> bool {
+        self.count_matches(doc, counts) > 0
+            && !self.is_empty()
+            && counts.found().len() == self.len()
     }
 
     #[inline]
-    fn tally(&self, doc: Document, counts: &mut Vec<u32>, needs_length: bool) -> u32 {
-        counts.clear();
-        counts.resize(self.len(), 0);
+    pub(super) fn tally(&self, doc: Document, counts: &mut Counts, needs_length: bool) -> u32 {
+        counts.reset(self.len());
         match *self.few.as_slice() {
             [a] => self.compare([a], doc, counts, needs_length),
             [a, b] => self.compare([a, b], doc, counts, needs_length),
             [a, b, c] => self.compare([a, b, c], doc, counts, needs_length),
+            _ if self.len() > MANY => {
+                let length = self.read(doc, needs_length, |term| counts.enqueue(term, &self.terms));
+                counts.catch_up(&self.terms);
+                length
+            }
             _ => self.read(doc, needs_length, |term| {
                 if let Some(position) = self.position(term) {
-                    counts[position] += 1;
+                    counts.add(position, 1);
                 }
             }),
         }
@@ -122,7 +133,7 @@ impl Query {
         &self,
         keys: [u128; N],
         doc: Document,
-        counts: &mut [u32],
+        counts: &mut Counts,
         needs_length: bool,
     ) -> u32 {
         let mut few = [0u32; N];
@@ -137,7 +148,7 @@ impl Query {
                     .for_each(|(count, key)| *count += u32::from(key == packed));
             },
         );
-        counts.copy_from_slice(&few);
+        few.into_iter().enumerate().for_each(|(term, count)| counts.add(term, count));
         length
     }
 

@@ -112,6 +112,19 @@ def test_long_sums_keep_their_bits_and_their_order_behind_a_filter(db, weighting
         assert_exact(db, query=query, weighting=weighting, limit=limit, where="id % 7 = 0")
 
 
+@pytest.mark.parametrize("weighting", ["classic", "bm25"])
+def test_a_query_of_many_terms_has_the_same_bits_with_and_without_the_index(db, weighting):
+    create(db)
+    db.run("""INSERT INTO t SELECT -i, string_agg('w' || n * i, ' ')
+              FROM generate_series(1, 3) i, generate_series(1, 20000) n GROUP BY i""")
+    add(db, 3000, 200)
+    query = " ".join(f"w{number * 37 % 40009}" for number in range(40_500))
+    assert_exact(db, query=query, weighting=weighting, limit=2204)
+    # Here only the query's terms are counted.
+    scores = f"SELECT tfidf('{query}', {{}}, weighting => '{weighting}') FROM t ORDER BY id"
+    assert db.rows(scores.format("body || ''")) == db.rows(scores.format("body"))
+
+
 def test_a_build_in_the_least_memory_is_sound_and_has_no_free_page(db):
     create(db, rows=30_000, index=False)
     add(db, 40_000, 300, "bulky")

@@ -175,9 +175,17 @@ impl<A: Allocator + Clone> Counter<A> {
     pub fn add_counts<'a>(&mut self, length: u32, counts: impl Iterator<Item = (Term<'a>, u32)>) {
         self.totals.docs += 1;
         self.totals.length += u64::from(length);
-        for (term, count) in counts.filter(|&(_, count)| count > 0) {
-            self.terms.entry(term).add(1, count.into());
+        let counts = counts.filter(|&(_, count)| count > 0);
+        if self.is_small() || !self.queue.is_empty() {
+            return counts.for_each(|(term, count)| self.terms.entry(term).add(1, count.into()));
         }
+        // The queue is borrowed for the moment, with counts in place of stamps.
+        counts.for_each(|(term, count)| self.queue.push(term, count));
+        self.queue.drain(
+            &mut self.terms,
+            |_| Tally::default(),
+            |_, tally, count| tally.add(1, count.into()),
+        );
     }
 
     pub fn add_model(&mut self, model: &Model) -> Result<()> {

@@ -10,6 +10,7 @@ use crate::pg::sys::parameter::{
     Bytea, DocText, Internal, Seal, State, StoredModel, Text, TextArray,
 };
 use crate::pg::sys::value::Made;
+use crate::query;
 
 struct Counts {
     counter: Counter<Context>,
@@ -28,7 +29,7 @@ struct Counting {
     analyzer: AnalyzerArgument,
     weighting: WeightingArgument,
     term: TermArgument,
-    counts: Vec<u32>,
+    counts: query::Counts,
 }
 
 /// Given a term, it counts only what scoring that term needs. The planner passes the same term and

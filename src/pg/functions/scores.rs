@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::pg::sys::call::Call;
 use crate::pg::sys::parameter::{DocText, StoredModel, Text, TextArray};
 use crate::pg::sys::rows::Rows;
-use crate::query::{Prepared, Query, Share};
+use crate::query::{Counts, Prepared, Query, Share};
 use crate::scoring::Weighting;
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ fn explain<'a>(
 pub struct Matcher {
     term: TermArgument,
     analyzer: AnalyzerArgument,
-    counts: Vec<u32>,
+    counts: Counts,
 }
 
 impl Matcher {

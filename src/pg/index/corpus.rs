@@ -21,8 +21,8 @@ use crate::pg::sys::memory::Context;
 use crate::pg::sys::snapshot::Snapshot;
 use crate::pg::sys::value::Kept;
 use crate::pg::sys::{documents, fetch};
-use crate::query::Query;
 use crate::query::search::{self, Patterns, Search, Spelled};
+use crate::query::{Counts, Query};
 
 /// Reading a subset's model from an index takes about as long as counting one row in this many.
 const ROWS_PER_COUNTED: u64 = 5;
@@ -262,7 +262,7 @@ impl IndexedCorpus {
         let (terms, mut sum) = (query.keys(), 0);
         let count = |visible: &mut Visible| visible.count_with_all(&terms);
         if self.ask_each(Needs::Frequencies, count, |part| sum += part).is_none() {
-            let mut counts = Vec::new();
+            let mut counts = Counts::default();
             self.each_document(|doc| {
                 sum += u64::from(query.is_in(Document::Text(&self.analyzer, doc), &mut counts))
             });
@@ -272,7 +272,7 @@ impl IndexedCorpus {
 
     /// The model of the tables' rows: of every term, or `only` of a query's.
     pub fn count(&self, only: Option<&Query>) -> Result<Kept> {
-        let mut counts = Vec::new();
+        let mut counts = Counts::default();
         self.counting(|counter| {
             self.each_document(|doc| match only {
                 Some(query) => {
