@@ -71,6 +71,15 @@ def build(bench: Bench) -> Iterator[Result]:
     yield Result("the index's size", size(OURS), "B", "tantivy", tantivy_size)
 
 
+def parallel_build(bench: Bench) -> Iterator[Result]:
+    table = bench.store("built_in_parallel", f"SELECT * FROM {bench.docs}")
+    bench.run(f"ALTER TABLE {table} SET (parallel_workers = 1); CREATE INDEX ON {table} USING tfidf (body)")
+    alone, shared = (
+        bench.time(f"REINDEX TABLE {table}", max_parallel_maintenance_workers=workers) for workers in [0, 1]
+    )
+    yield Result("CREATE INDEX, one parallel worker", shared, "s", "no worker", alone, at_least=1.6)
+
+
 def top_ten(bench: Bench) -> Iterator[Result]:
     for length in LENGTHS:
         words = queries(bench, length)
@@ -156,4 +165,4 @@ def build_memory(bench: Bench) -> Iterator[Result]:
     bench.run(f"DROP TABLE {table}")
 
 
-MEASUREMENTS = [build, top_ten, other_searches, stored_model, build_memory]
+MEASUREMENTS = [build, parallel_build, top_ten, other_searches, stored_model, build_memory]

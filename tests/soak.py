@@ -112,7 +112,10 @@ def read(levels, place, db, random, counts):
 def maintain(db, random, counts):
     time.sleep(random.choice([0, 0, 0.05, 0.2, 1]))
     if counts["vacuums"] > 6 * counts["reindexes"]:
+        db.run("SET min_parallel_table_scan_size = 0; SET maintenance_work_mem = '96MB'")
+        db.run(f"SET max_parallel_maintenance_workers = {random.choice([0, 1, 2])}")
         db.run("REINDEX INDEX CONCURRENTLY t_body")
+        db.run("RESET min_parallel_table_scan_size; RESET maintenance_work_mem")
         counts["reindexes"] += 1
     db.run(f"VACUUM (INDEX_CLEANUP {random.choice(['on', 'on', 'auto', 'off'])}) t")
     db.run("SELECT tfidf_index_check('t_body')")

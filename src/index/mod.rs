@@ -37,8 +37,9 @@ pub use search::statistics::Visible;
 pub use search::values::{Column, Columns, Entries, Values};
 pub use search::view::{Info, View};
 pub use storage::store::{Lock, Pages, Store};
-pub use write::build::Builder;
+pub use write::build::{Builder, join_shares};
 pub use write::insert::Inserter;
+pub use write::team::Team;
 pub use write::vacuum::{Deleted, bulk_delete, tidy};
 
 /// A row version's place in its table, ordered by block and then offset.

@@ -15,6 +15,8 @@ const HEADER: usize = 16;
 /// Half of the page.
 const CROWDED: usize = 4096;
 
+pub const TOO_MANY_SEGMENTS: Error = Error::Limit("the index has too many segments");
+
 #[derive(Clone, Default)]
 pub struct Meta {
     /// The pending pages, newest first. All but the newest are sealed.
@@ -126,7 +128,7 @@ impl Meta {
         self.sequence += 1;
         let body = self.body();
         let room = page.get_mut(HEADER..HEADER + body.len());
-        room.ok_or(Error::Limit("the index has too many segments"))?.copy_from_slice(&body);
+        room.ok_or(TOO_MANY_SEGMENTS)?.copy_from_slice(&body);
         page[..4].copy_from_slice(MAGIC);
         for (at, word) in [(4, self.format as u32), (8, checksum(&body)), (12, body.len() as u32)] {
             page[at..at + 4].copy_from_slice(&word.to_le_bytes());

@@ -51,7 +51,12 @@ pub struct NewFile<'a> {
 
 impl<'a> NewFile<'a> {
     pub fn new(pages: &'a dyn Pages) -> Self {
-        Self { pages, next: Cell::new(1) }
+        Self::from_page(pages, 1)
+    }
+
+    /// For a file whose earlier pages are written already.
+    pub fn from_page(pages: &'a dyn Pages, first_unused: u32) -> Self {
+        Self { pages, next: Cell::new(first_unused) }
     }
 
     pub fn first_unused(&self) -> u32 {

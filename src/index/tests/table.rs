@@ -121,7 +121,7 @@ impl Table {
     /// Builds an index from the rows, out of order.
     pub fn build(&mut self, page_size: usize, memory: usize) -> MemoryPages {
         let [pages, scratch] = [page_size; 2].map(MemoryPages::with_size);
-        let mut builder = Builder::new(&pages, &scratch, 1, b"label", memory);
+        let mut builder = Builder::new(&pages, &scratch, memory);
         builder.format = self.format;
         let mut rows: Vec<_> = self.rows.iter().map(|row| (self.random.below(9), row)).collect();
         rows.sort();
@@ -130,7 +130,7 @@ impl Table {
                 .add(tid, Row { doc: doc.as_deref(), values: &self.values(tid) }, &self.analyzer)
                 .unwrap();
         }
-        builder.finish().unwrap();
+        builder.finish(1, b"label").unwrap();
         pages
     }
 

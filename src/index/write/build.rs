@@ -2,22 +2,23 @@
 //!
 //! Each time memory fills, the batch becomes a segment in a scratch file. At the end those are
 //! merged into the index's own file, which so has no free page but the spare ones.
+//! Builders may also share the work, as a [`Team`].
 
 use super::batch::Batch;
 use super::merge;
 use super::policy::Policy;
+use super::team::Team;
 use crate::analysis::Analyzer;
-use crate::index::directory::meta::Meta;
+use crate::index::directory::meta::{Meta, TOO_MANY_SEGMENTS};
 use crate::index::segment::Segment;
 use crate::index::storage::blob::{Blob, NewFile, Space};
+use crate::index::storage::codec::{self, Codec};
 use crate::index::storage::store::Pages;
 use crate::index::{Format, Result, Row, Tid};
 
 pub struct Builder<'a> {
     pages: &'a dyn Pages,
     scratch: NewFile<'a>,
-    build_id: u64,
-    label: Vec<u8>,
     memory: usize,
     batch: Batch,
     runs: Vec<Segment>,
@@ -29,19 +30,10 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// Both files must be empty. Each is written in order from page 1, and the metapage last.
-    /// `build_id` tells this build from all others; `label` is kept for [`label`](crate::index::label).
-    pub fn new(
-        pages: &'a dyn Pages,
-        scratch: &'a dyn Pages,
-        build_id: u64,
-        label: &[u8],
-        memory: usize,
-    ) -> Self {
+    pub fn new(pages: &'a dyn Pages, scratch: &'a dyn Pages, memory: usize) -> Self {
         Self {
             pages,
             scratch: NewFile::new(scratch),
-            build_id,
-            label: label.to_vec(),
             memory,
             batch: Batch::default(),
             runs: Vec::new(),
@@ -60,31 +52,36 @@ impl<'a> Builder<'a> {
         self.batch.add(tid, row, analyzer, self.format)
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    /// `build_id` tells this build from all others; `label` is kept for [`label`](crate::index::label).
+    pub fn finish(mut self, build_id: u64, label: &[u8]) -> Result<()> {
         let space = &NewFile::new(self.pages);
-        let label = Blob::write(space, &self.label)?;
+        let label = Blob::write(space, label)?;
         let segments = if self.runs.is_empty() && self.batch.len() > 0 {
             vec![self.batch.write(space, self.format)?]
         } else {
             self.spill()?;
-            self.merge_runs(space)?
+            self.merge_runs(|scratch, group| merge::whole(scratch.pages(), group, space))?
         };
-        let next_id = space.first_unused().into();
-        let mut meta = Meta {
-            build_id: self.build_id,
-            next_id,
-            label,
-            segments,
-            format: self.format,
-            ..Meta::default()
-        };
-        let blank = vec![0; self.pages.page_size()];
-        let spare = (space.first_unused()..).take(meta.spare_pages(blank.len()) as usize);
-        spare.for_each(|page| self.pages.write(page, &blank));
-        let mut page = vec![0; self.pages.metapage_size()];
-        meta.encode(&mut page)?;
-        self.pages.write(0, &page);
-        Ok(())
+        publish(space, Meta { build_id, label, segments, format: self.format, ..Meta::default() })
+    }
+
+    /// Writes this builder's segments beside those of the rest of its `team`, which has counted its
+    /// entries. Returns their description for [`join_shares`], which is no larger than a metapage.
+    pub fn finish_share(mut self, team: &Team) -> Result<Vec<u8>> {
+        self.spill()?;
+        // A segment may be as large as the whole index allows, so that there are few.
+        let pages = self.pages;
+        self.policy = Policy::for_entries(team.entries(), self.memory, pages.page_size());
+        let segments = self.merge_runs(|scratch, group| {
+            let segment = match group {
+                [only] => only.clone(),
+                _ => merge::whole(scratch.pages(), group, scratch)?,
+            };
+            Ok(Segment { blob: team.copy(&segment.blob, scratch.pages(), pages)?, ..segment })
+        })?;
+        let mut share = Vec::new();
+        segments.put(&mut share);
+        if share.len() <= pages.metapage_size() { Ok(share) } else { Err(TOO_MANY_SEGMENTS) }
     }
 
     fn spill(&mut self) -> Result<()> {
@@ -96,17 +93,50 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn merge_runs(&mut self, space: &dyn Space) -> Result<Vec<Segment>> {
+    /// Merges the runs in passes. Those of the last pass go to `finish`, with the file that they are in.
+    fn merge_runs(
+        &mut self,
+        finish: impl Fn(&NewFile, &[Segment]) -> Result<Segment>,
+    ) -> Result<Vec<Segment>> {
+        let scratch = &self.scratch;
         loop {
             let (groups, is_last_pass) = self.policy.group_runs(&self.runs);
-            let target = if is_last_pass { space } else { &self.scratch };
-            let merged =
-                groups.into_iter().map(|group| merge::whole(self.scratch.pages(), group, target));
-            let merged = merged.collect::<Result<_>>()?;
             if is_last_pass {
-                return Ok(merged);
+                return groups.into_iter().map(|group| finish(scratch, group)).collect();
             }
-            self.runs = merged;
+            let merged =
+                groups.into_iter().map(|group| merge::whole(scratch.pages(), group, scratch));
+            self.runs = merged.collect::<Result<_>>()?;
         }
     }
+}
+
+/// Ends a team's build, given what [`Builder::finish_share`] returned to each of its builders.
+pub fn join_shares(
+    pages: &dyn Pages,
+    team: &Team,
+    shares: &[Vec<u8>],
+    build_id: u64,
+    label: &[u8],
+) -> Result<()> {
+    let mut segments = Vec::new();
+    for share in shares {
+        segments.extend(codec::take::<Vec<Segment>>(&mut &share[..])?);
+    }
+    let space = &NewFile::from_page(pages, team.first_unused());
+    let label = Blob::write(space, label)?;
+    publish(space, Meta { build_id, label, segments, ..Meta::default() })
+}
+
+/// Writes the spare pages and then the metapage.
+fn publish(space: &NewFile, mut meta: Meta) -> Result<()> {
+    let pages = space.pages();
+    meta.next_id = space.first_unused().into();
+    let blank = vec![0; pages.page_size()];
+    let spare = (space.first_unused()..).take(meta.spare_pages(blank.len()) as usize);
+    spare.for_each(|page| pages.write(page, &blank));
+    let mut page = vec![0; pages.metapage_size()];
+    meta.encode(&mut page)?;
+    pages.write(0, &page);
+    Ok(())
 }

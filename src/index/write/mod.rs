@@ -6,5 +6,6 @@ pub mod insert;
 mod lists;
 pub mod merge;
 pub mod policy;
+pub mod team;
 pub mod upkeep;
 pub mod vacuum;

@@ -22,7 +22,12 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(segments: &[Segment], memory: usize, page_size: usize) -> Self {
-        let total: u64 = segments.iter().map(|segment| u64::from(segment.live_entries())).sum();
+        let total = segments.iter().map(|segment| u64::from(segment.live_entries())).sum();
+        Self::for_entries(total, memory, page_size)
+    }
+
+    /// For an index of `total` live entries.
+    pub fn for_entries(total: u64, memory: usize, page_size: usize) -> Self {
         let step_entries = 64 * page_size as u64;
         // A merge needs room for its output beside its inputs, and the file never shrinks.
         let for_space = (total * 2 / 5).max(step_entries / 4);

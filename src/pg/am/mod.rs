@@ -1,6 +1,7 @@
 //! The index access method: `crate::index` inside PostgreSQL.
 
 mod analyzer;
+mod build;
 mod partitions;
 
 use std::ffi::CStr;
@@ -8,23 +9,23 @@ use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode::{ERRCODE_DISK_FULL, ERRCODE_SUCCESSFUL_COMPLETION};
 
-use super::index::{Index, label_for};
+use super::index::Index;
 use super::sys::buffers::{Buffers, Writer, pace_vacuum};
 use super::sys::documents::Visit;
 use super::sys::error::Report;
 use super::sys::heap::Heap;
 use super::sys::method::{self, Cleaned, Method};
 use super::sys::options::AnalyzerOptions;
+use super::sys::parallel::Share;
 use super::sys::parameter::{Internal, Seal};
 use super::sys::paths::{Costs, IndexPath};
 use super::sys::planner::Root;
 use super::sys::relation::IndexRelation;
-use super::sys::scratch::Scratch;
 use super::sys::{commit, settings};
 use super::{planner, scan};
 use crate::analysis::Analyzer;
 use crate::error::Result;
-use crate::index::{self, Builder, Inserter, Row, Tid};
+use crate::index::{self, Inserter, Row, Team, Tid};
 
 /// With fewer pages to check than this, a query does not need VACUUM to be quick.
 const FEW_PAGES: usize = 1000;
@@ -41,23 +42,32 @@ impl Method for Tfidf {
     type Inserter = (Rc<Analyzer>, Inserter);
     type Scanner = scan::Plain;
 
-    const PHASES: &[&CStr] = &[c"reading documents", c"writing postings"];
+    const PHASES: &[&CStr] = build::PHASES;
 
     fn check_analyzer(options: &AnalyzerOptions) {
         analyzer::check(options);
     }
 
-    fn build(index: IndexRelation, pages: &Buffers, read: impl FnOnce(Visit)) {
-        let (index, memory) = (Index(index), settings::maintenance_memory());
-        let analyzer = analyzer::for_build(&index.analyzer_options().unwrap_or_default());
-        Scratch::with(|scratch| {
-            let mut builder =
-                Builder::new(pages, scratch, settings::random(), &label_for(&analyzer), memory);
-            method::report_phase(0);
-            read(&mut |tid, row| index.expect(builder.add(tid, row, &analyzer)));
-            method::report_phase(1);
-            index.expect(builder.finish());
-        });
+    fn analyzer_for_build(index: IndexRelation) -> Rc<Analyzer> {
+        analyzer::for_build(&index.analyzer_options().unwrap_or_default())
+    }
+
+    fn build(index: IndexRelation, pages: &Buffers, analyzer: &Analyzer, read: impl FnOnce(Visit)) {
+        build::alone(Index(index), pages, analyzer, read);
+    }
+
+    fn build_share(share: Share) -> Vec<u8> {
+        build::share(share)
+    }
+
+    fn join_shares(
+        index: IndexRelation,
+        pages: &Buffers,
+        analyzer: &Analyzer,
+        team: &Team,
+        shares: &[Vec<u8>],
+    ) {
+        build::join(Index(index), pages, analyzer, team, shares);
     }
 
     fn built(index: IndexRelation, heap: Heap) {

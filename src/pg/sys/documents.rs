@@ -90,14 +90,23 @@ pub(super) unsafe fn scan(
         let mut visitor = (RowReader::new(index, pg_sys::CurrentMemoryContext), visit);
         let (heap, index, state) = (heap.as_ptr(), index.as_ptr(), (&raw mut visitor).cast());
         let read = (*(*heap).rd_tableam).index_build_range_scan.expect("a heap can be indexed");
-        // A build starts at the first page, so that it meets the rows nearly in order.
-        let (is_build, all) = (rows.is_null(), pg_sys::InvalidBlockNumber);
+        // A build in one process starts at the first page, so that it meets the rows nearly in order.
+        let (may_sync, all) = (!rows.is_null(), pg_sys::InvalidBlockNumber);
+        // Only a build reports its progress, and only a build's scan is parallel.
+        let is_build = rows.is_null() || !(*rows).rs_parallel.is_null();
         let count = ffi::guard(|| {
-            read(heap, index, info, !is_build, false, is_build, 0, all, Some(step), state, rows)
+            read(heap, index, info, may_sync, false, is_build, 0, all, Some(step), state, rows)
         });
         visitor.0.memory.delete();
         count
     }
+}
+
+/// Tells `pg_stat_progress_create_index` how many entries a build has read.
+pub(super) fn report_entries(entries: u64) {
+    let column = pg_sys::PROGRESS_CREATEIDX_TUPLES_DONE as i32;
+    // SAFETY: this has no effect unless this process is reporting a command's progress.
+    unsafe { pg!(pgstat_progress_update_param(column, entries as i64)) }
 }
 
 /// The rows of the index's table that `snapshot` sees, from the table alone.

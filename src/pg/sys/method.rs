@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode::{ERRCODE_DATATYPE_MISMATCH, ERRCODE_FEATURE_NOT_SUPPORTED};
 use pgrx::pg_sys::{self, Cost, Datum, ForkNumber, IndexBulkDeleteResult, IndexVacuumInfo};
@@ -11,13 +12,15 @@ use super::documents::{self, RowReader, Visit};
 use super::error::Report;
 use super::handle::{Field, allocate};
 use super::heap::{Heap, pointer_of};
+use super::parallel::{self, Share};
 use super::parameter::Internal;
 use super::paths::{Costs, IndexPath};
 use super::planner::Root;
 use super::relation::{IndexRelation, Relation};
 use super::scan::{self, Scanner};
 use super::{catalog, ffi, memory, options};
-use crate::index::{Row, Tid};
+use crate::analysis::Analyzer;
+use crate::index::{Row, Team, Tid};
 
 /// An index of one column of documents and any included ones, which can filter by one operator.
 pub trait Method {
@@ -30,8 +33,19 @@ pub trait Method {
 
     /// Raises an error if an index cannot have this analyzer.
     fn check_analyzer(options: &options::AnalyzerOptions);
+    fn analyzer_for_build(index: IndexRelation) -> Rc<Analyzer>;
     /// Writes an index of the documents that `read` gives.
-    fn build(index: IndexRelation, pages: &Buffers, read: impl FnOnce(Visit));
+    fn build(index: IndexRelation, pages: &Buffers, analyzer: &Analyzer, read: impl FnOnce(Visit));
+    /// The leader's part in a parallel build. The workers' is named by `in_build_worker!`.
+    fn build_share(share: Share) -> Vec<u8>;
+    /// Ends a parallel build, given what each process returned.
+    fn join_shares(
+        index: IndexRelation,
+        pages: &Buffers,
+        analyzer: &Analyzer,
+        team: &Team,
+        shares: &[Vec<u8>],
+    );
     /// Follows the build of an index that will be used.
     fn built(index: IndexRelation, heap: Heap);
     fn inserter(index: IndexRelation) -> Self::Inserter;
@@ -54,10 +68,7 @@ const FIRST_PHASE: usize = 2;
 
 /// Tells `pg_stat_progress_create_index` which of [`Method::PHASES`] has begun.
 pub fn report_phase(phase: usize) {
-    report(pg_sys::PROGRESS_CREATEIDX_SUBPHASE, (FIRST_PHASE + phase) as i64);
-}
-
-fn report(column: u32, value: i64) {
+    let (column, value) = (pg_sys::PROGRESS_CREATEIDX_SUBPHASE, (FIRST_PHASE + phase) as i64);
     // SAFETY: this does nothing unless a command is reporting its progress.
     unsafe { pg!(pgstat_progress_update_param(column as i32, value)) }
 }
@@ -126,16 +137,23 @@ unsafe extern "C-unwind" fn build<M: Method>(
             // TRUNCATE may rebuild an index in place.
             index.forget_note();
             let (pages, mut rows, mut entries) = (index.pages_for(Writer::Build), 0.0, 0);
-            M::build(index, &pages, |visit| {
-                rows = documents::scan(heap, index, info, null_mut(), &mut |tid, row| {
-                    visit(tid, row);
-                    entries += 1;
-                    if entries % 1024 == 0 {
-                        report(pg_sys::PROGRESS_CREATEIDX_TUPLES_DONE, entries);
-                    }
+            let analyzer = M::analyzer_for_build(index);
+            if let Some(done) = parallel::lead(heap, index, info, analyzer.spec(), M::build_share) {
+                (rows, entries) = (done.rows, done.team.entries());
+                documents::report_entries(entries);
+                M::join_shares(index, &pages, &analyzer, &done.team, &done.results);
+            } else {
+                M::build(index, &pages, &analyzer, |visit| {
+                    rows = documents::scan(heap, index, info, null_mut(), &mut |tid, row| {
+                        visit(tid, row);
+                        entries += 1;
+                        if entries % 1024 == 0 {
+                            documents::report_entries(entries);
+                        }
+                    });
+                    documents::report_entries(entries);
                 });
-                report(pg_sys::PROGRESS_CREATEIDX_TUPLES_DONE, entries);
-            });
+            }
             if index.needs_wal() {
                 pages.log_all();
             }
@@ -157,7 +175,7 @@ unsafe extern "C-unwind" fn build_empty<M: Method>(index: pg_sys::Relation) {
         ffi::entry(|| {
             let index = IndexRelation::new(index);
             let pages = Buffers::new(*index, ForkNumber::INIT_FORKNUM, Writer::Build);
-            M::build(index, &pages, |_| {});
+            M::build(index, &pages, &M::analyzer_for_build(index), |_| {});
             pages.log_all();
         });
     }

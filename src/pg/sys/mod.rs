@@ -7,7 +7,7 @@
 //! | SQL functions | `call`, `parameter`, `rows`, `window` |
 //! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
 //! | tables and indexes | `relation`, `heap`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
-//! | the access method | `method`, `scan` |
+//! | the access method | `method`, `parallel`, `scan` |
 //! | our scan node | `custom`, `executor`, `sorter` |
 //! | the planner | `handle`, `expression`, `query`, `walk`, `planner`, `paths`, `hooks` |
 //! | tests | `pause` |
@@ -23,6 +23,8 @@ pub mod handle;
 pub mod call;
 #[macro_use]
 pub mod rows;
+#[macro_use]
+pub mod parallel;
 
 pub mod array;
 pub mod buffers;
