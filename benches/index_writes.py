@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from psycopg import Cursor
+from functools import partial
 
 from benches.bench import Bench
 from benches.measure import best_time
@@ -133,8 +134,13 @@ class Busy:
         return statistics.mean(times)
 
     def first(self) -> float:
-        with self.bench.connect() as connection:
-            return best_time(lambda: searcher(self.bench, self.sql, connection)(self.words[0]), runs=1)
+        """The median of new connections' first queries."""
+
+        def once(words: str) -> float:
+            with self.bench.connect() as connection:
+                return best_time(lambda: searcher(self.bench, self.sql, connection)(words), runs=1)
+
+        return statistics.median(map(once, self.words[:9]))
 
 
 def _under_writes(bench: Bench, cache: str, fits: bool) -> Iterator[Result]:
@@ -142,20 +148,24 @@ def _under_writes(bench: Bench, cache: str, fits: bool) -> Iterator[Result]:
     no_index = best_time(lambda: searcher(bench, OURS.top(bench.docs))(busy.words[0]))
     loaded, first = busy.mean(), busy.first()
     bench.run(f"VACUUM {busy.table}")
-    quiet = min(busy.mean(), busy.mean())
+    quiet, quiet_first = min(busy.mean(), busy.mean()), busy.first()
 
     def result(state: str, seconds: float, at_most: float | None = None) -> Result:
-        work, target = f"top 10, {state}; {cache}", at_most if fits else None
-        return Result(work, seconds, "s", "quiet and vacuumed", quiet, "ratio", at_most=target)
+        work = f"top 10, {state}; {cache}"
+        return Result(work, seconds, "s", "quiet and vacuumed", quiet, "ratio", at_most=at_most)
+
+    def on_connecting(state: str, seconds: float) -> Result:
+        work = f"top 10, {state}, on a new connection; {cache}"
+        return Result(work, seconds, "s", "quiet and vacuumed", quiet_first, "ratio", at_most=2)
 
     yield result("no index", no_index)
     yield result("never vacuumed", loaded, 1.5)
-    yield result("never vacuumed, on a new connection", first)
+    yield on_connecting("never vacuumed", first)
     for state, percents, at_most in [("1% updated", range(1), 3), ("10% updated", range(1, 10), 10)]:
         busy.update(percents)
         yield result(f"{state}, {WRITES_A_SECOND} writes a second", busy.mean(WRITES_A_SECOND), at_most)
-        yield result(f"{state}, a write before every query", busy.mean(least=1))
-        yield result(f"{state}, on a new connection", busy.first())
+        yield result(f"{state}, a write before every query", busy.mean(least=1), 3)
+        yield on_connecting(state, busy.first())
     bench.run(f"ALTER INDEX {busy.table}_words SET (exact = off)")
     inexact = busy.mean(WRITES_A_SECOND)
     state = f"10% updated, {WRITES_A_SECOND} writes a second, `exact = off`"
@@ -178,4 +188,17 @@ def reading_with_default_settings(bench: Bench) -> Iterator[Result]:
         yield from _under_writes(small, "128 MB of buffers", fits=False)
 
 
-MEASUREMENTS = [overhead, longest_insert, reading, reading_with_default_settings]
+def rolled_back(bench: Bench) -> Iterator[Result]:
+    busy = Busy(bench, OURS)
+    bench.run(f"VACUUM {busy.table}")
+    search = partial(searcher(bench, busy.sql), "water")
+    quiet = best_time(search)
+    bench.run(f"BEGIN; INSERT INTO {busy.table} SELECT -generate_series(1, 1000000), 'water water'; ROLLBACK")
+    first, later = best_time(search, runs=1), best_time(search)
+    for query, seconds, at_most in ("the first query", first, None), ("later ones", later, 10):
+        work = f"a word in a million rolled-back rows, {query}"
+        yield Result(work, seconds, "s", "quiet and vacuumed", quiet, "ratio", at_most=at_most)
+    bench.run(f"DROP TABLE {busy.table}")
+
+
+MEASUREMENTS = [overhead, longest_insert, reading, reading_with_default_settings, rolled_back]
