@@ -5,10 +5,10 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from psycopg import Cursor
-from functools import partial
 
 from benches.bench import Bench
 from benches.measure import best_time

@@ -48,7 +48,8 @@ def fill(db):
            INSERT INTO vectors SELECT id, tfidf_vector(body, model, 'sklearn') FROM d, models
            WHERE name = 'custom';
            INSERT INTO saved SELECT id, tfidf_fields('name^2', left(body, 9), 'tags', ARRAY[body, 'x']),
-               tfidf_search(left(body, 30), 'thai', typos => true, synonyms => '{"pin": ["battery"]}') FROM d"""
+               tfidf_search(left(body, 30), 'thai', typos => true, synonyms => '{"pin": ["battery"]}')
+           FROM d"""
     )
 
 
