@@ -9,33 +9,22 @@
 //!    view still holds, and we start again.
 //!
 //! A backend remembers the outcome for each index. A snapshot that must see the same rows reuses all
-//! of it. A later one reads again only the pages whose LSN has moved or whose writers had not ended.
+//! of it. A later one reads again only the pages that have changed or whose writers had not ended.
 
 use std::cell::Cell;
 use std::convert::Infallible;
 
+use super::checks::Checks;
 use super::{Index, with_columns};
 use crate::budget::{Footprint, Shelf};
 use crate::index::{self, Entries, Error, Hidden, View, Visible};
-use crate::interrupt;
-use crate::pg::sys::heap::{Heap, Ring, SharedBuffer, note_read_of};
+use crate::pg::sys::heap::{Heap, note_read_of};
 use crate::pg::sys::relation::File;
 use crate::pg::sys::snapshot::{Horizon, Snapshot};
 use crate::pg::sys::{pause, settings};
 
-/// How far ahead of the page being compared its successors' headers are fetched.
-const LOOKAHEAD: usize = 16;
 /// More than the partitions of any one table.
 const REMEMBERED_INDEXES: usize = 1 << 15;
-
-/// A heap page that was not all-visible at the last sweep.
-#[derive(Clone, Copy)]
-struct Checked {
-    page: u32,
-    /// Where the page was, if what we found holds for as long as it keeps this LSN.
-    buffer: Option<SharedBuffer>,
-    lsn: u64,
-}
 
 /// The outcome of the last sweep for one index.
 #[derive(Default)]
@@ -46,14 +35,13 @@ struct Swept {
     horizon: Option<Horizon>,
     /// That of the last [`Reading`].
     run: Option<u128>,
-    /// In ascending order of page.
-    checked: Vec<Checked>,
+    checks: Checks,
     hidden: Hidden,
 }
 
 impl Footprint for Swept {
     fn bytes(&self) -> usize {
-        self.view.bytes() + self.checked.bytes() + self.hidden.memory()
+        self.view.bytes() + self.checks.bytes() + self.hidden.memory()
     }
 }
 
@@ -156,46 +144,7 @@ impl Swept {
         let changed = heap.changed_pages();
         pause::at("statistics-after-map");
         PAGES_CHECKED.set(pages_checked() + changed.len() as u64);
-        let overflows_cache = changed.len() > settings::shared_buffers() / 4 * 3;
-        Ring::with(overflows_cache, |ring| self.check(heap, snapshot, &changed, ring));
+        self.checks.update(heap, snapshot, &changed, &mut self.hidden);
         if index::epoch(&index.pages())? == view.epoch() { Ok(view) } else { Err(Error::Stale) }
-    }
-
-    /// `snapshot` follows the one of the last check.
-    fn check(&mut self, heap: Heap, snapshot: Snapshot, changed: &[u32], ring: Option<&Ring>) {
-        let is_logged = heap.needs_wal();
-        let before = std::mem::replace(&mut self.checked, Vec::with_capacity(changed.len()));
-        let mut next = 0;
-        let mut offsets = Vec::new();
-        for &page in changed {
-            while before.get(next).is_some_and(|old| old.page < page) {
-                self.hidden.set(before[next].page, &[]);
-                next += 1;
-            }
-            let old = before.get(next).filter(|old| old.page == page);
-            next += usize::from(old.is_some());
-            if let Some(ahead) = before.get(next + LOOKAHEAD).and_then(|ahead| ahead.buffer) {
-                ahead.prefetch_header();
-            }
-            let old = old.filter(|old| is_logged && old.buffer.is_some());
-            let is_unchanged = |old: &&Checked| {
-                old.buffer.and_then(|buffer| heap.peek_lsn(page, buffer)) == Some(old.lsn)
-            };
-            if let Some(&old) = old.filter(is_unchanged) {
-                self.checked.push(old);
-                continue;
-            }
-            interrupt::check();
-            let checked = heap.with_page(page, ring, |locked| {
-                let mut is_settled = old.is_some_and(|old| old.lsn == locked.lsn());
-                if !is_settled {
-                    is_settled = locked.invisible(snapshot, &mut offsets) && is_logged;
-                    self.hidden.set(page, &offsets);
-                }
-                Checked { page, buffer: locked.buffer().filter(|_| is_settled), lsn: locked.lsn() }
-            });
-            self.checked.push(checked);
-        }
-        before[next..].iter().for_each(|old| self.hidden.set(old.page, &[]));
     }
 }

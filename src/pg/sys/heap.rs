@@ -9,7 +9,8 @@ use pgrx::itemptr::{item_pointer_get_both, item_pointer_set_all};
 use pgrx::pg_sys::{self, Buffer, ForkNumber, HeapTupleHeader};
 
 use super::buffers::{HEADER, PAYLOAD};
-use super::relation::Relation;
+use super::relation::{File, Relation};
+use super::settings;
 use super::snapshot::{Snapshot, precedes};
 use crate::index::Tid;
 use crate::prefetch;
@@ -126,10 +127,10 @@ impl<'a> Heap<'a> {
         }
     }
 
-    /// The LSN of `page` if `buffer` still holds it. This takes no pin and no
-    /// lock, so a change under way can be missed, but not one that committed before our snapshot.
+    /// The LSN of `page` if `buffer` still holds it and nobody has it pinned. This takes no pin and
+    /// no lock. A writer keeps its pin until it has set the LSN, so no logged change is missed.
     pub fn peek_lsn(self, page: u32, SharedBuffer(buffer): SharedBuffer) -> Option<u64> {
-        let buffer = buffer.get();
+        let (buffer, file) = (buffer.get(), self.file());
         // SAFETY: `buffer` is a shared buffer, whose descriptor and block are always mapped. They
         // may change as we read: the tag is checked on both sides of the LSN, and a buffer is
         // marked invalid from when it is retagged until its new page has been read in.
@@ -140,7 +141,9 @@ impl<'a> Heap<'a> {
                 fence(Ordering::Acquire);
                 let state = (&raw const (*descriptor).state.value).read_volatile();
                 fence(Ordering::Acquire);
-                state & pg_sys::BM_VALID != 0 && self.owns(&tag) && tag.blockNum == page
+                state & (pg_sys::BM_VALID | pg_sys::BUF_REFCOUNT_MASK) == pg_sys::BM_VALID
+                    && is_of(file, &tag)
+                    && tag.blockNum == page
             };
             let before = holds_page();
             let lsn = lsn_of(buffer);
@@ -149,12 +152,29 @@ impl<'a> Heap<'a> {
         }
     }
 
-    fn owns(self, tag: &pg_sys::BufferTag) -> bool {
-        #[cfg(feature = "pg15")]
-        let file = (tag.rnode.spcNode, tag.rnode.dbNode, tag.rnode.relNode);
-        #[cfg(not(feature = "pg15"))]
-        let file = (tag.spcOid, tag.dbOid, tag.relNumber);
-        tag.forkNum == ForkNumber::MAIN_FORKNUM && file == self.file()
+    /// Its pages in shared buffers that are pinned, or have an unwritten change logged after `lsn`.
+    /// One that leaves its buffer meanwhile may be missed, and one too many may be listed.
+    pub(super) fn buffered_since(self, lsn: u64) -> Vec<u32> {
+        let (mut pages, file) = (Vec::new(), self.file());
+        for buffer in 1..=settings::shared_buffers() as Buffer {
+            // SAFETY: a shared buffer's descriptor and block are always mapped. They may change as
+            // we read, but the tag does so only once the page has been written.
+            unsafe {
+                let descriptor = descriptor(buffer);
+                let state = (&raw const (*descriptor).state.value).read_volatile();
+                let is_pinned = state & pg_sys::BUF_REFCOUNT_MASK != 0;
+                if !is_pinned && state & pg_sys::BM_DIRTY == 0 {
+                    continue;
+                }
+                fence(Ordering::Acquire);
+                let tag = (&raw const (*descriptor).tag).read_volatile();
+                if is_of(file, &tag) && (is_pinned || lsn_of(buffer) > lsn) {
+                    pages.push(tag.blockNum);
+                }
+            }
+        }
+        fence(Ordering::Acquire);
+        pages
     }
 
     /// Where `page` is in shared buffers just now. If it is not there, it starts being read.
@@ -165,6 +185,14 @@ impl<'a> Heap<'a> {
                 .recent_buffer,
         )
     }
+}
+
+fn is_of(file: File, tag: &pg_sys::BufferTag) -> bool {
+    #[cfg(feature = "pg15")]
+    let tagged = (tag.rnode.spcNode, tag.rnode.dbNode, tag.rnode.relNode);
+    #[cfg(not(feature = "pg15"))]
+    let tagged = (tag.spcOid, tag.dbOid, tag.relNumber);
+    tag.forkNum == ForkNumber::MAIN_FORKNUM && tagged == file
 }
 
 /// A few buffers that a long read uses in turn, so that it does not empty the cache.
@@ -235,8 +263,9 @@ unsafe fn descriptor(buffer: Buffer) -> *const pg_sys::BufferDesc {
 /// # Safety
 /// `buffer` is a shared buffer, or a pinned local one.
 unsafe fn lsn_of(buffer: Buffer) -> u64 {
-    // SAFETY: the caller's promise. The LSN opens the block, and is only compared for equality.
-    unsafe { pg_sys::BufferGetPage(buffer).cast::<u64>().read_volatile() }
+    // SAFETY: the caller's promise. The LSN opens the block as two halves, the high one first.
+    let halves = unsafe { pg_sys::BufferGetPage(buffer).cast::<u64>().read_volatile() };
+    if cfg!(target_endian = "little") { halves.rotate_left(32) } else { halves }
 }
 
 /// A heap page, pinned and share-locked.

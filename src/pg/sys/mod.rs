@@ -6,7 +6,7 @@
 //! | values | `memory`, `value`, `text`, `datum`, `array`, `variadic` |
 //! | SQL functions | `call`, `parameter`, `rows`, `window` |
 //! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
-//! | tables and indexes | `relation`, `heap`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
+//! | tables and indexes | `relation`, `heap`, `changes`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
 //! | the access method | `method`, `parallel`, `scan` |
 //! | our scan node | `custom`, `executor`, `sorter` |
 //! | the planner | `handle`, `expression`, `query`, `walk`, `planner`, `paths`, `hooks` |
@@ -29,6 +29,7 @@ pub mod parallel;
 pub mod array;
 pub mod buffers;
 pub mod catalog;
+pub mod changes;
 pub mod commit;
 pub mod custom;
 pub mod datum;
