@@ -109,6 +109,19 @@ def read(levels, place, db, random, counts):
             ask(db, random, counts, place)
 
 
+def read_anew(levels, place, db, random, counts):
+    """A new connection starts from what others have found."""
+    with Database(db.cluster) as new:
+        try:
+            new.run(f"SET default_transaction_isolation = '{random.choice(levels)}'")
+            for _ in range(random.choice([1, 3])):
+                ask(new, random, counts, place)
+        except psycopg.Error as error:
+            if not is_recovery_conflict(db.cluster, new, error):
+                raise
+    counts[f"new connections {place}"] += 1
+
+
 def maintain(db, random, counts):
     time.sleep(random.choice([0, 0, 0.05, 0.2, 1]))
     if counts["vacuums"] > 6 * counts["reindexes"]:
@@ -175,7 +188,8 @@ def churn(server, seconds, seed, feedback):
     }
     with Cluster(server, SETTINGS) as primary, Database(primary) as db:
         db.run("CREATE EXTENSION tfidf")
-        create(db, ROWS, include="INCLUDE (id)")
+        # Sparse pages, so that there are enough for the WAL to be read and for connections to share.
+        create(db, ROWS, options="fillfactor = 20", include="INCLUDE (id)")
         db.run("CREATE INDEX t_stems ON t USING tfidf (body) WITH (analyzer = 'english')")
         db.run("CREATE ROLE tenant; GRANT SELECT ON t TO tenant; ALTER TABLE t ENABLE ROW LEVEL SECURITY")
         db.run(f"CREATE POLICY own ON t USING ({'id < 700' if feedback == 'on' else 'id % 2 = 0'})")
@@ -184,6 +198,8 @@ def churn(server, seconds, seed, feedback):
             jobs = [(primary, partial(write, writer)) for writer in range(WRITERS)]
             jobs += [(primary, partial(read, [*levels, "SERIALIZABLE"], "on the primary"))] * 2
             jobs += [(standby, partial(read, levels, "on the standby"))] * 2
+            jobs += [(primary, partial(read_anew, levels, "on the primary"))]
+            jobs += [(standby, partial(read_anew, levels, "on the standby"))]
             with running([*jobs, (primary, maintain)], seed, is_recovery_conflict) as (counts, stop):
                 stop.wait(seconds)
             assert_recovers(db)

@@ -165,6 +165,89 @@ def test_rows_that_take_the_places_of_vacuumed_ones_are_counted(busy):
     assert_exact(busy)
 
 
+def test_a_new_connection_starts_from_what_another_has_found(busy):
+    assert_reads_all(busy)
+    for write in WRITES:
+        busy.run(write)
+        with busy.session() as new:
+            assert_reads_little(new)
+
+
+def test_what_is_handed_over_keeps_up_with_the_writes(busy):
+    assert_reads_all(busy)
+    for number in range(1, 6000, 50):
+        busy.run(f"DELETE FROM t WHERE id = {number}")
+        busy.run(SCORE.format(""))
+    assert_reads_little(busy.session())
+
+
+@pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
+def test_a_writer_does_not_hand_over_its_own_rows(busy, ending):
+    for step in ["BEGIN", *WRITES]:
+        busy.run(step)
+    assert_reads_all(busy)
+    assert_reads_little(busy.session())
+    busy.run(ending)
+    assert_reads_little(busy.session())
+
+
+def test_an_older_snapshot_does_not_start_from_what_a_newer_has_found(busy):
+    old = busy.session()
+    old.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    for write in WRITES:
+        busy.run(write)
+    assert_reads_all(busy)
+    assert_reads_all(old)
+    assert_reads_little(busy.session())
+
+
+@pytest.mark.parametrize("upkeep", ["VACUUM t", "REINDEX INDEX t_body", "VACUUM FULL t"])
+def test_what_was_handed_over_before_upkeep_does_not_mislead(busy, upkeep):
+    assert_reads_all(busy)
+    busy.run(upkeep)
+    add(busy, 10_000, 300)
+    busy.run("DELETE FROM t WHERE id % 5 = 1")
+    assert_exact(busy.session())
+
+
+def test_nothing_is_handed_over_a_crash(busy):
+    busy.run("SET synchronous_commit = off")
+    assert_reads_all(busy)
+    busy.run(WRITES[0])
+    busy.cluster.crash()
+    with Database(busy.cluster) as db:
+        assert_reads_all(db)
+
+
+def test_a_database_that_was_changed_in_another_tablespace_is_checked_again(busy):
+    busy.run("SET allow_in_place_tablespaces = on")
+    busy.run("CREATE TABLESPACE away LOCATION ''")
+    busy.run("CREATE DATABASE moved")
+    with Database(busy.cluster, "moved") as db:
+        db.run("CREATE EXTENSION tfidf")
+        make_busy(db)
+        assert_reads_all(db)
+    for tablespace, write in [("away", WRITES[0]), ("pg_default", WRITES[3])]:
+        busy.run(f"ALTER DATABASE moved SET TABLESPACE {tablespace}")
+        with Database(busy.cluster, "moved") as db:
+            db.run(write)
+    with Database(busy.cluster, "moved") as db:
+        assert_reads_all(db)
+
+
+def test_shared_memory_stays_bounded_however_many_indexes_there_are(new_cluster):
+    cluster = new_cluster(SETTINGS | {"dynamic_shared_memory_type": "mmap"})
+    with Database(cluster) as db:
+        create(db, rows=500, options="fillfactor = 10")
+        db.run("DELETE FROM t WHERE id % 5 = 0")
+        before = len(db.column("SELECT pg_ls_dir('pg_dynshmem')"))
+        for _ in range(80):
+            db.run("REINDEX INDEX t_body")
+            db.run("DELETE FROM t WHERE id = (SELECT max(id) FROM t)")
+            assert_exact(db)
+        assert len(db.column("SELECT pg_ls_dir('pg_dynshmem')")) == before + 64
+
+
 def test_a_standby_follows_the_wal_that_it_replays_and_goes_on_when_promoted(new_cluster):
     primary = new_cluster(SETTINGS | {"wal_keep_size": "1GB"})
     with Database(primary) as db:
@@ -176,6 +259,7 @@ def test_a_standby_follows_the_wal_that_it_replays_and_goes_on_when_promoted(new
             db.run(write)
             standby.catch_up(primary)
             assert_reads_little(reader)
+            assert_reads_little(reader.session())
         standby.promote()
         reader.run(WRITES[2])
         assert_reads_all(reader)

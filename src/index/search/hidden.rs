@@ -58,6 +58,40 @@ impl Hidden {
         self.tids.0.len() * 32 + self.masks.values().map(mask).sum::<usize>()
     }
 
+    /// A copy for another process: the number of words of TIDs, each of those after its key, then
+    /// the masks if they are current. Each is its key, its correction, its size in bytes and its docs.
+    pub fn to_words(&self) -> Vec<u64> {
+        let mut words = Vec::with_capacity(self.memory() / 8);
+        words.push(self.tids.0.len() as u64);
+        words.extend(self.tids.0.iter().flat_map(|(&key, &word)| [key, word]));
+        for (&(segment, dead), mask) in self.masks.iter().filter(|_| self.changes.is_empty()) {
+            let (Tally { docs, length }, size) = (mask.correction, mask.docs.0.len());
+            words.extend([segment, dead, docs, length, size as u64]);
+            words.extend((0..size).step_by(8).map(|byte| mask.docs.word_at(byte)));
+        }
+        words
+    }
+
+    pub fn from_words(words: &[u64]) -> Option<Self> {
+        let (&count, mut rest) = words.split_first()?;
+        let tids = rest.split_off(..2 * count as usize)?.as_chunks().0;
+        let tids = TidSet(tids.iter().map(|&[key, word]| (key, word)).collect());
+        let mut masks = HashMap::default();
+        while let Some((&[segment, dead, docs, length, size], after)) = rest.split_first_chunk() {
+            rest = after;
+            let bits = rest.split_off(..size.div_ceil(8) as usize)?;
+            let bits: Vec<[u8; 8]> = bits.iter().map(|word| word.to_le_bytes()).collect();
+            let mut bytes = bits.into_flattened();
+            bytes.truncate(size as usize);
+            let correction = Tally { docs, length };
+            masks.insert(
+                (segment, dead),
+                Mask { docs: Bitmap(bytes), correction, ..Mask::default() },
+            );
+        }
+        Some(Self { tids, changes: Vec::new(), masks })
+    }
+
     pub(super) fn contains(&self, tid: Tid) -> bool {
         self.tids.contains(tid)
     }
@@ -151,7 +185,10 @@ impl Mask {
             Some(lengths) => lengths,
             None => {
                 let lengths = segment.lengths(pages)?;
-                self.docs = segment.dead_docs(pages)?;
+                // A copy comes with its docs and without its lengths.
+                if self.docs.0.is_empty() {
+                    self.docs = segment.dead_docs(pages)?;
+                }
                 lengths
             }
         };

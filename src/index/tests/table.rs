@@ -314,6 +314,9 @@ impl Table {
             self.view.take().map_or_else(|| View::take(pages), |last| last.renew(pages)).unwrap();
         self.view = Some(view.clone());
         for weighting in ["classic", "bm25", "spark", r#"{"preset": "spark", "tf": "binary"}"#] {
+            if weighting == "bm25" && self.rows.len().is_multiple_of(3) {
+                self.hidden = Hidden::from_words(&self.hidden.to_words()).unwrap();
+            }
             let query = self.query();
             let terms = query.keys();
             let mut visible = Visible::new(

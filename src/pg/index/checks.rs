@@ -42,6 +42,8 @@ pub struct Checks {
     pages: Vec<Checked>,
     /// Any change to a settled page that we have not seen is logged after this.
     mark: Option<Mark>,
+    /// What updates have cost since this was last copied, in bytes of WAL.
+    spent: u64,
 }
 
 impl Footprint for Checks {
@@ -51,16 +53,55 @@ impl Footprint for Checks {
 }
 
 impl Checks {
+    pub fn page_count(&self) -> usize {
+        self.pages.len()
+    }
+
+    /// How many pages could have been read in the time that updates have taken.
+    pub fn effort(&self) -> usize {
+        (self.spent / READ_COST) as usize
+    }
+
+    pub fn forget_effort(&mut self) {
+        self.spent = 0;
+    }
+
+    /// The mark, then two words for each page. `None` if the heap is not logged, and so never settles.
+    pub fn to_words(&self) -> Option<Vec<u64>> {
+        let mut words = Vec::with_capacity(2 + 2 * self.pages.len());
+        words.extend(self.mark?.to_words());
+        for checked in &self.pages {
+            let buffer = checked.buffer.map_or(0, SharedBuffer::number);
+            words.extend([u64::from(checked.page) << 32 | u64::from(buffer), checked.lsn]);
+        }
+        Some(words)
+    }
+
+    pub fn from_words(words: &[u64]) -> Option<Self> {
+        let (&mark, pages) = words.as_chunks().0.split_first()?;
+        let checked = |&[place, lsn]: &[u64; 2]| Checked {
+            page: (place >> 32) as u32,
+            buffer: SharedBuffer::numbered(place as u32),
+            lsn,
+        };
+        let pages = pages.iter().map(checked).collect();
+        Some(Self { pages, mark: Some(Mark::from_words(mark)), spent: 0 })
+    }
+
     /// Makes `hidden` right for `snapshot`, which follows the one of the last update.
     /// `changed` are the pages that are not all-visible, in ascending order.
     pub fn update(&mut self, heap: Heap, snapshot: Snapshot, changed: &[u32], hidden: &mut Hidden) {
         let has_mark = heap.needs_wal() && !changed.is_empty();
         let last = self.mark.filter(|_| has_mark);
-        let changes = last.and_then(|mark| Changes::since(mark, heap, self.cost_by_lsn(heap)));
+        let budget = self.cost_by_lsn(heap);
+        let changes = last.and_then(|mark| Changes::since(mark, heap, budget));
         self.mark = match &changes {
             Some(changes) => Some(changes.next),
             None => has_mark.then(Mark::now),
         };
+        if let Some((last, now)) = last.zip(self.mark) {
+            self.spent += now.distance_from(last).min(budget);
+        }
         let named = changes.as_ref().map(|changes| &changes.pages[..]);
         let overflows_cache = changed.len() > settings::shared_buffers() / 4 * 3;
         Ring::with(overflows_cache, |ring| {
@@ -120,6 +161,7 @@ impl Checks {
                 continue;
             }
             interrupt::check();
+            self.spent += READ_COST;
             let checked = heap.with_page(page, ring, |locked| {
                 let mut is_settled = old.is_some_and(|old| old.lsn == locked.lsn());
                 if !is_settled {

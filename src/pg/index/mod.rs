@@ -3,7 +3,8 @@
 //! `sweep` finds the entries of one index that a snapshot sees, `corpus` adds up the indexes on a
 //! corpus's tables, and `deferred` is a model that asks them only for what each call needs. `test`
 //! is what a plan asks of entries, and `subset` the rows that a model is narrowed to. `floors` keeps
-//! what it takes to rank under a norm. `checks` is what a sweep remembers of the heap's pages.
+//! what it takes to rank under a norm. `checks` is what a sweep remembers of the heap's pages,
+//! and `handover` passes that to other connections.
 //!
 //! The core keeps a label for us. Layout: the analysis revision, two bytes, then the analyzer's spec.
 //! That, not the option, says how the index was built: ALTER INDEX changes the option alone.
@@ -12,6 +13,7 @@ mod checks;
 pub mod corpus;
 pub mod deferred;
 pub mod floors;
+mod handover;
 pub mod subset;
 pub mod sweep;
 pub mod test;

@@ -10,12 +10,13 @@
 //!
 //! A backend remembers the outcome for each index. A snapshot that must see the same rows reuses all
 //! of it. A later one reads again only the pages that have changed or whose writers had not ended.
+//! A backend that remembers nothing starts from what another has handed over.
 
 use std::cell::Cell;
 use std::convert::Infallible;
 
 use super::checks::Checks;
-use super::{Index, with_columns};
+use super::{Index, handover, with_columns};
 use crate::budget::{Footprint, Shelf};
 use crate::index::{self, Entries, Error, Hidden, View, Visible};
 use crate::pg::sys::heap::{Heap, note_read_of};
@@ -101,7 +102,7 @@ pub fn with_visible<T>(
             Ok::<_, Infallible>(index.retrying(|| {
                 let view = match swept.view.take() {
                     Some(view) => view,
-                    None if is_exact => swept.sweep(index, heap, snapshot)?,
+                    None if is_exact => swept.sweep(build, index, heap, snapshot)?,
                     None => index.view(),
                 };
                 let result = with_columns(|columns| {
@@ -109,6 +110,9 @@ pub fn with_visible<T>(
                     read(&mut Visible::new(entries, &mut swept.hidden)?, heap)
                 })?;
                 swept.view = Some(view);
+                if let Some(horizon) = &swept.horizon {
+                    handover::offer(build, horizon, &mut swept.checks, &swept.hidden);
+                }
                 Ok(result)
             }))
         };
@@ -135,7 +139,13 @@ impl Swept {
     }
 
     /// Takes a view and makes `hidden` right for it.
-    fn sweep(&mut self, index: Index, heap: Heap, snapshot: Snapshot) -> index::Result<View> {
+    fn sweep(
+        &mut self,
+        build: Build,
+        index: Index,
+        heap: Heap,
+        snapshot: Snapshot,
+    ) -> index::Result<View> {
         // Statistics depend on every row, and on rows yet to come.
         [*heap, **index].into_iter().for_each(|read| note_read_of(read, snapshot));
         pause::at("statistics-before-view");
@@ -144,6 +154,12 @@ impl Swept {
         let changed = heap.changed_pages();
         pause::at("statistics-after-map");
         PAGES_CHECKED.set(pages_checked() + changed.len() as u64);
+        if self.checks.page_count() == 0
+            && let Some(horizon) = &self.horizon
+            && let Some(found) = handover::take(build, horizon, changed.len())
+        {
+            (self.checks, self.hidden) = found;
+        }
         self.checks.update(heap, snapshot, &changed, &mut self.hidden);
         if index::epoch(&index.pages())? == view.epoch() { Ok(view) } else { Err(Error::Stale) }
     }

@@ -40,6 +40,15 @@ impl Mark {
         }
     }
 
+    pub fn to_words(self) -> [u64; 2] {
+        [self.timeline.into(), self.lsn]
+    }
+
+    /// The words must come from [`Self::to_words`], on this server since it last started.
+    pub fn from_words([timeline, lsn]: [u64; 2]) -> Self {
+        Self { timeline: timeline as u32, lsn }
+    }
+
     /// How many bytes of WAL lie between `earlier` and this.
     pub fn distance_from(self, earlier: Self) -> u64 {
         self.lsn.saturating_sub(earlier.lsn)

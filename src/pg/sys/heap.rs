@@ -221,6 +221,16 @@ impl SharedBuffer {
         NonZeroI32::new(buffer.max(0)).map(Self)
     }
 
+    /// It is never 0.
+    pub fn number(self) -> u32 {
+        self.0.get() as u32
+    }
+
+    /// `None` if no shared buffer has this number.
+    pub fn numbered(number: u32) -> Option<Self> {
+        Self::new(number as Buffer).filter(|_| number as usize <= settings::shared_buffers())
+    }
+
     fn page(self) -> pg_sys::Page {
         // SAFETY: this only computes the address of a shared buffer's block.
         unsafe { pg_sys::BufferGetPage(self.0.get()) }

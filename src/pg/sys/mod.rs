@@ -5,7 +5,7 @@
 //! | crossing between C and Rust | `ffi`, `error` |
 //! | values | `memory`, `value`, `text`, `datum`, `array`, `variadic` |
 //! | SQL functions | `call`, `parameter`, `rows`, `window` |
-//! | the server's state | `catalog`, `settings`, `snapshot`, `commit` |
+//! | the server's state | `catalog`, `settings`, `snapshot`, `commit`, `board` |
 //! | tables and indexes | `relation`, `heap`, `changes`, `documents`, `fetch`, `options`, `buffers`, `wal`, `scratch` |
 //! | the access method | `method`, `parallel`, `scan` |
 //! | our scan node | `custom`, `executor`, `sorter` |
@@ -27,6 +27,7 @@ pub mod rows;
 pub mod parallel;
 
 pub mod array;
+pub mod board;
 pub mod buffers;
 pub mod catalog;
 pub mod changes;

@@ -94,6 +94,20 @@ impl Horizon {
         }
     }
 
+    /// The horizon as another connection would have it, to which our own transaction is under way.
+    pub fn to_words(&self) -> Vec<u64> {
+        let own = self.own.map(|(xid, ..)| xid.into_inner());
+        let running = self.running.iter().copied().chain(own);
+        [self.next].into_iter().chain(running.map(u64::from)).collect()
+    }
+
+    pub fn from_words(words: &[u64]) -> Option<Self> {
+        let (&next, running) = words.split_first()?;
+        let mut running: Vec<u32> = running.iter().map(|&xid| xid as u32).collect();
+        running.sort_unstable();
+        Some(Self { next, running, own: None })
+    }
+
     /// Whether all snapshots with this horizon see the same rows. Once we have written they may not:
     /// a trigger or a volatile function sees what its outer command has written so far.
     pub fn fixes_rows(&self) -> bool {
