@@ -60,6 +60,12 @@ def assert_reads_all(db):
     assert_exact(db)
 
 
+def fill_the_file(db):
+    """Leaves so little of the WAL's file that skipping to the next does not make the WAL too long."""
+    left = "16777216 - (pg_current_wal_insert_lsn() - '0/0') % 16777216"
+    db.run(f"SELECT pg_logical_emit_message(true, '', repeat('x', (({left}) * 0.99)::int))")
+
+
 def evict(db):
     db.run("SELECT count(body) FROM t WHERE id > 0")
 
@@ -106,22 +112,18 @@ def test_the_end_of_a_transaction_is_seen_though_the_wal_names_no_page(busy, who
 
 
 def test_the_wal_is_followed_from_one_file_to_the_next(busy):
-    def fill_up_to(room):
-        left = "16777216 - (pg_current_wal_insert_lsn() - '0/0') % 16777216"
-        while (size := busy.value(f"SELECT {left}") - room) > 0:
-            busy.run(f"SELECT pg_logical_emit_message(true, '', repeat('x', {size * 9 // 10}))")
-
-    fill_up_to(50_000)
+    fill_the_file(busy)
     assert_reads_all(busy)
-    for write in WRITES:
-        busy.run(write)
-        busy.run("SELECT pg_switch_wal()")
-        pages_read(busy)
-        fill_up_to(50_000)
-        pages_read(busy)
-        busy.run("SELECT pg_logical_emit_message(true, '', repeat('x', 100000))")
-        busy.run(write.replace("01", "02").replace("(0,", "(-2,").replace("(-1,", "(-3,"))
-        assert_reads_little(busy)
+    busy.run(WRITES[0])
+    busy.run("SELECT pg_switch_wal()")
+    assert_reads_little(busy)
+    busy.run(WRITES[1])
+    assert_reads_little(busy)
+    fill_the_file(busy)
+    assert_reads_all(busy)
+    busy.run("SELECT pg_logical_emit_message(true, '', repeat('x', 300000))")
+    busy.run(WRITES[2])
+    assert_reads_little(busy)
 
 
 def test_pages_are_compared_when_the_wal_is_long(busy):
@@ -134,8 +136,7 @@ def test_pages_are_compared_when_the_wal_is_long(busy):
 
 
 def test_pages_are_compared_when_the_wal_is_gone(busy):
-    left = "16777216 - (pg_current_wal_insert_lsn() - '0/0') % 16777216"
-    busy.run(f"SELECT pg_logical_emit_message(true, '', repeat('x', (({left}) * 0.99)::int))")
+    fill_the_file(busy)
     assert_reads_all(busy)
     busy.run(WRITES[0])
     file = busy.value("SELECT pg_walfile_name(pg_current_wal_lsn())")

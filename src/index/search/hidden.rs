@@ -55,15 +55,17 @@ impl Hidden {
         let mask = |mask: &Mask| {
             mask.docs.0.len() + mask.log.capacity() * 8 + mask.overlaps.capacity() * 25
         };
-        self.tids.0.len() * 32 + self.masks.values().map(mask).sum::<usize>()
+        self.tids.words * 32
+            + self.tids.groups.len() * 96
+            + self.masks.values().map(mask).sum::<usize>()
     }
 
     /// A copy for another process: the number of words of TIDs, each of those after its key, then
     /// the masks if they are current. Each is its key, its correction, its size in bytes and its docs.
     pub fn to_words(&self) -> Vec<u64> {
         let mut words = Vec::with_capacity(self.memory() / 8);
-        words.push(self.tids.0.len() as u64);
-        words.extend(self.tids.0.iter().flat_map(|(&key, &word)| [key, word]));
+        words.push(self.tids.words as u64);
+        self.tids.groups.values().for_each(|group| words.extend(group.as_flattened()));
         for (&(segment, dead), mask) in self.masks.iter().filter(|_| self.changes.is_empty()) {
             let (Tally { docs, length }, size) = (mask.correction, mask.docs.0.len());
             words.extend([segment, dead, docs, length, size as u64]);
@@ -75,7 +77,7 @@ impl Hidden {
     pub fn from_words(words: &[u64]) -> Option<Self> {
         let (&count, mut rest) = words.split_first()?;
         let tids = rest.split_off(..2 * count as usize)?.as_chunks().0;
-        let tids = TidSet(tids.iter().map(|&[key, word]| (key, word)).collect());
+        let tids = TidSet::of(tids);
         let mut masks = HashMap::default();
         while let Some((&[segment, dead, docs, length, size], after)) = rest.split_first_chunk() {
             rest = after;
@@ -133,26 +135,59 @@ fn key_of(segment: &Segment) -> (u64, u64) {
     (segment.id(), segment.dead.id)
 }
 
-/// Words of 64 neighbouring TIDs, none of them zero.
+/// Words of 64 neighbouring TIDs, none of them zero, each after its key and in order of that.
+/// They are kept in groups, so that a change moves few and a copy takes few allocations.
 #[derive(Default)]
-struct TidSet(BTreeMap<u64, u64>);
+struct TidSet {
+    groups: BTreeMap<u64, Vec<[u64; 2]>>,
+    words: usize,
+}
+
+/// The words of 64 blocks share a group.
+fn group_of(key: u64) -> u64 {
+    u64::from(Tid(key * 64).block() / 64)
+}
 
 impl TidSet {
+    fn of(words: &[[u64; 2]]) -> Self {
+        let groups = words.chunk_by(|a, b| group_of(a[0]) == group_of(b[0]));
+        let groups = groups.map(|group| (group_of(group[0][0]), group.to_vec())).collect();
+        Self { groups, words: words.len() }
+    }
+
     fn contains(&self, tid: Tid) -> bool {
-        self.0.get(&(tid.0 / 64)).is_some_and(|word| word >> (tid.0 % 64) & 1 == 1)
+        let key = tid.0 / 64;
+        self.groups.get(&group_of(key)).is_some_and(|group| {
+            let found = group.binary_search_by_key(&key, |&[key, _]| key);
+            found.is_ok_and(|place| group[place][1] >> (tid.0 % 64) & 1 == 1)
+        })
     }
 
     fn toggle(&mut self, tid: Tid) {
-        let word = self.0.entry(tid.0 / 64).or_default();
-        *word ^= 1 << (tid.0 % 64);
-        if *word == 0 {
-            self.0.remove(&(tid.0 / 64));
+        let key = tid.0 / 64;
+        let group = self.groups.entry(group_of(key)).or_default();
+        let place = group.binary_search_by_key(&key, |&[key, _]| key).unwrap_or_else(|place| {
+            group.insert(place, [key, 0]);
+            self.words += 1;
+            place
+        });
+        group[place][1] ^= 1 << (tid.0 % 64);
+        if group[place][1] == 0 {
+            group.remove(place);
+            self.words -= 1;
+        }
+        if group.is_empty() {
+            self.groups.remove(&group_of(key));
         }
     }
 
     fn from(&self, first: Tid) -> impl Iterator<Item = Tid> {
-        self.0.range(first.0 / 64..).flat_map(move |(&key, &word)| {
-            let wanted = if key == first.0 / 64 { u64::MAX << (first.0 % 64) } else { u64::MAX };
+        let least = first.0 / 64;
+        let groups = self.groups.range(group_of(least)..).map(|(_, group)| group);
+        let words =
+            groups.flat_map(move |group| &group[group.partition_point(|&[key, _]| key < least)..]);
+        words.flat_map(move |&[key, word]| {
+            let wanted = if key == least { u64::MAX << (first.0 % 64) } else { u64::MAX };
             bits::ones(word & wanted).map(move |bit| Tid(key * 64 + u64::from(bit)))
         })
     }
@@ -284,5 +319,35 @@ impl Mask {
             self.overlaps.insert(list.offset, (overlap, self.log.len()));
         }
         Ok(list.df.saturating_sub(overlap))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_copy_of_the_tids_equals_a_plain_set(
+            toggled in prop::collection::vec((0..12_u32, 1..4_u16), 0..200),
+        ) {
+            let (mut hidden, mut plain) = (Hidden::default(), BTreeSet::new());
+            let spread = |&(block, offset): &(u32, u16)| Tid::new(block * 32, offset * 31);
+            for tid in toggled.iter().map(spread) {
+                hidden.tids.toggle(tid);
+                if !plain.remove(&tid) {
+                    plain.insert(tid);
+                }
+            }
+            let copy = Hidden::from_words(&hidden.to_words()).unwrap();
+            for tid in toggled.iter().map(spread).chain([Tid::FIRST]) {
+                prop_assert_eq!(copy.contains(tid), plain.contains(&tid));
+                prop_assert!(copy.tids.from(tid).eq(plain.range(tid..).copied()));
+            }
+        }
     }
 }

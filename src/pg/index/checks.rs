@@ -93,8 +93,14 @@ impl Checks {
     pub fn update(&mut self, heap: Heap, snapshot: Snapshot, changed: &[u32], hidden: &mut Hidden) {
         let has_mark = heap.needs_wal() && !changed.is_empty();
         let last = self.mark.filter(|_| has_mark);
-        let budget = self.cost_by_lsn(heap);
-        let changes = last.and_then(|mark| Changes::since(mark, heap, budget));
+        let mut budget = self.pages.len() as u64 * PEEK_COST;
+        let is_worth = |cost| {
+            if cost > budget {
+                budget = self.cost_by_lsn(heap);
+            }
+            cost <= budget
+        };
+        let changes = last.and_then(|mark| Changes::since(mark, heap, is_worth));
         self.mark = match &changes {
             Some(changes) => Some(changes.next),
             None => has_mark.then(Mark::now),
@@ -102,11 +108,40 @@ impl Checks {
         if let Some((last, now)) = last.zip(self.mark) {
             self.spent += now.distance_from(last).min(budget);
         }
+        self.keep_only(changed, hidden);
+        self.add_missing(changed);
         let named = changes.as_ref().map(|changes| &changes.pages[..]);
         let overflows_cache = changed.len() > settings::shared_buffers() / 4 * 3;
-        Ring::with(overflows_cache, |ring| {
-            self.check(heap, snapshot, changed, named, hidden, ring)
+        Ring::with(overflows_cache, |ring| self.check(heap, snapshot, named, hidden, ring));
+    }
+
+    /// Forgets the pages that are not among `changed`, which hide nothing now.
+    fn keep_only(&mut self, changed: &[u32], hidden: &mut Hidden) {
+        let mut rest = changed;
+        self.pages.retain(|old| {
+            let is_kept = advance_to(&mut rest, old.page);
+            if !is_kept {
+                hidden.set(old.page, &[]);
+            }
+            is_kept
         });
+    }
+
+    /// Adds the rest of `changed`, unsettled. It merges from the end, so as to need no second list.
+    fn add_missing(&mut self, changed: &[u32]) {
+        let unsettled = |page| Checked { page, buffer: None, lsn: 0 };
+        let mut unmoved = self.pages.len();
+        self.pages.shrink_to(2 * changed.len());
+        self.pages.reserve_exact(changed.len() - unmoved);
+        self.pages.resize(changed.len(), unsettled(0));
+        for (place, &page) in changed.iter().enumerate().rev() {
+            if unmoved == place + 1 {
+                break;
+            }
+            let old = self.pages[..unmoved].last().copied().filter(|old| old.page == page);
+            unmoved -= usize::from(old.is_some());
+            self.pages[place] = old.unwrap_or(unsettled(page));
+        }
     }
 
     /// Roughly what it takes to learn the LSN of every settled page.
@@ -125,53 +160,50 @@ impl Checks {
         &mut self,
         heap: Heap,
         snapshot: Snapshot,
-        changed: &[u32],
         mut named: Option<&[u32]>,
         hidden: &mut Hidden,
         ring: Option<&Ring>,
     ) {
         let is_logged = heap.needs_wal();
-        let before = std::mem::replace(&mut self.pages, Vec::with_capacity(changed.len()));
-        let mut next = 0;
         let mut offsets = Vec::new();
-        for &page in changed {
-            while before.get(next).is_some_and(|old| old.page < page) {
-                hidden.set(before[next].page, &[]);
-                next += 1;
-            }
-            let old = before.get(next).filter(|old| old.page == page);
-            next += usize::from(old.is_some());
-            let old = old.filter(|old| is_logged && old.buffer.is_some());
-            let is_unchanged = |old: &&Checked| match &mut named {
-                Some(named) => {
-                    while named.first().is_some_and(|&first| first < page) {
-                        *named = &named[1..];
-                    }
-                    named.first() != Some(&page)
-                }
+        for nth in 0..self.pages.len() {
+            let old = self.pages[nth];
+            let was_settled = is_logged && old.buffer.is_some();
+            let is_unchanged = match &mut named {
+                Some(named) => !advance_to(named, old.page),
                 None => {
-                    if let Some(ahead) = before.get(next + LOOKAHEAD).and_then(|old| old.buffer) {
+                    if let Some(ahead) = self.pages.get(nth + LOOKAHEAD).and_then(|old| old.buffer)
+                    {
                         ahead.prefetch_header();
                     }
                     old.is_in_place(heap)
                 }
             };
-            if let Some(&old) = old.filter(is_unchanged) {
-                self.pages.push(old);
+            if was_settled && is_unchanged {
                 continue;
             }
             interrupt::check();
             self.spent += READ_COST;
-            let checked = heap.with_page(page, ring, |locked| {
-                let mut is_settled = old.is_some_and(|old| old.lsn == locked.lsn());
+            self.pages[nth] = heap.with_page(old.page, ring, |locked| {
+                let mut is_settled = was_settled && old.lsn == locked.lsn();
                 if !is_settled {
                     is_settled = locked.invisible(snapshot, &mut offsets) && is_logged;
-                    hidden.set(page, &offsets);
+                    hidden.set(old.page, &offsets);
                 }
-                Checked { page, buffer: locked.buffer().filter(|_| is_settled), lsn: locked.lsn() }
+                Checked { buffer: locked.buffer().filter(|_| is_settled), lsn: locked.lsn(), ..old }
             });
-            self.pages.push(checked);
         }
-        before[next..].iter().for_each(|old| hidden.set(old.page, &[]));
     }
+}
+
+/// Drops the pages before `page` from an ascending list, and says whether it has `page`.
+#[inline]
+fn advance_to(pages: &mut &[u32], page: u32) -> bool {
+    while let Some((&first, rest)) = pages.split_first() {
+        if first >= page {
+            return first == page;
+        }
+        *pages = rest;
+    }
+    false
 }

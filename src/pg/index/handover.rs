@@ -14,8 +14,9 @@ use crate::pg::sys::snapshot::Horizon;
 
 /// Fewer pages are checked in about the time that it takes to map a copy.
 const FEW_PAGES: usize = 16;
-/// Posting this many bytes takes about as long as checking a page.
-const BYTES_FOR_A_PAGE: usize = 4096;
+/// A post is renewed when catching up has cost a page's check for each so many of its bytes. A
+/// newcomer pays several times what we did, as it has yet to map each buffer that it touches.
+const BYTES_FOR_A_PAGE: usize = 12 << 10;
 /// Forgetting this many pages takes about as long as checking one.
 const FORGOTTEN_FOR_A_PAGE: usize = 4;
 
@@ -41,8 +42,7 @@ pub fn take(build: impl Hash, horizon: &Horizon, pages: usize) -> Option<(Checks
     })
 }
 
-/// Posts what is right for `horizon`, once a newcomer would spend as long catching up as we do
-/// posting. So posts at worst about double the work of checking.
+/// Posts what is right for `horizon`, if the last post has fallen far enough behind.
 pub fn offer(build: impl Hash, horizon: &Horizon, checks: &mut Checks, hidden: &Hidden) {
     if checks.effort() < FEW_PAGES || checks.page_count() < FEW_PAGES {
         return;

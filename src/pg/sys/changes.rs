@@ -18,6 +18,7 @@ use super::{pause, settings};
 
 /// Looking at a buffer's descriptor takes about as long as decoding this many bytes of WAL.
 const BUFFER_COST: u64 = 4;
+const PAGE_HEADER: u64 = size_of::<pg_sys::XLogPageHeaderData>().next_multiple_of(8) as u64;
 
 /// A place in the WAL between two records.
 #[derive(Clone, Copy)]
@@ -75,15 +76,16 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// `None` if the WAL cannot tell, or if that takes longer than decoding `budget` bytes of it.
+    /// `None` if the WAL cannot tell, or unless `is_worth` the time to decode so many bytes of it.
     /// The heap's changes must have been logged ever since `mark`.
-    pub fn since(mark: Mark, heap: Heap, budget: u64) -> Option<Self> {
+    pub fn since(mark: Mark, heap: Heap, is_worth: impl FnOnce(u64) -> bool) -> Option<Self> {
         let now = Mark::now();
         // A serializable reader must also meet a writer that has looked for readers and not yet
         // logged its change. That one has the page pinned.
         let needs_buffers = readable_end() < now.lsn || settings::is_serializable();
         let buffers = if needs_buffers { settings::shared_buffers() as u64 } else { 0 };
-        if now.timeline != mark.timeline || now.distance_from(mark) + buffers * BUFFER_COST > budget
+        if now.timeline != mark.timeline
+            || !is_worth(now.distance_from(mark) + buffers * BUFFER_COST)
         {
             return None;
         }
@@ -121,7 +123,7 @@ impl Changes {
             if reader.is_null() {
                 return None;
             }
-            pg!(XLogBeginRead(reader, self.next.lsn));
+            pg!(XLogBeginRead(reader, source.past_header(self.next.lsn)));
             let mut complaint = ptr::null_mut();
             while self.next.lsn < end && !pg!(XLogReadRecord(reader, &mut complaint)).is_null() {
                 let record = (*reader).record;
@@ -175,11 +177,21 @@ struct Source {
 }
 
 impl Source {
+    /// Where a record starts if the one before ends at `lsn`. PostgreSQL 15 asserts that it is told this.
+    fn past_header(&self, lsn: u64) -> u64 {
+        if lsn.is_multiple_of(self.segment_size) {
+            lsn + size_of::<pg_sys::XLogLongPageHeaderData>() as u64
+        } else if lsn.is_multiple_of(pg_sys::XLOG_BLCKSZ.into()) {
+            lsn + PAGE_HEADER
+        } else {
+            lsn
+        }
+    }
+
     /// Reads at least `least` bytes of the page at `start`, and says how many. It never unwinds.
     fn read(&mut self, start: u64, least: u64, page: &mut [u8]) -> Option<usize> {
         // The reader takes a page that ends with its header for a broken one.
-        let header = size_of::<pg_sys::XLogPageHeaderData>() as u64;
-        if start + least.max(header + 1) > self.end {
+        if start + least.max(PAGE_HEADER + 1) > self.end {
             self.has_ended = true;
             return None;
         }
