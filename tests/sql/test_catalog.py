@@ -92,6 +92,7 @@ def test_each_wrapper_has_the_parameters_that_its_functions_declare(db):
             if found[1] not in ("&Call", "Rows", "Window")
         ]
         for name, parameters in re.findall(r"fn (tfidf\w*)\((.*?)\) ->", source, re.DOTALL)
+        if name != "tfidf_build_worker"  # A parallel worker's entry, which SQL does not call.
     }
     declared = db.rows(
         f"""SELECT prosrc, coalesce(proargnames, '{{}}'), proargtypes::regtype[]::text[] {MEMBERS}

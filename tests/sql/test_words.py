@@ -154,7 +154,7 @@ def test_an_index_takes_a_long_analyzer_from_a_function_through_a_restore(new_da
     query = """SELECT id FROM d WHERE tfidf_contains('brand 7', body, "My words".brands()) ORDER BY id"""
     for db in source, copy:
         db.run("SET enable_seqscan = off; INSERT INTO d VALUES (501, 'Brand 7'), (502, '7 brand')")
-        assert re.search("(using|Scan on) brands", db.plan(query))
+        assert re.search("(using|Scan on|Index:) brands", db.plan(query))
         assert db.column(query) == [7, 501]
 
 
